@@ -1,0 +1,1 @@
+"""Work out what each polygon of a large-scale map is, from geometry alone."""
