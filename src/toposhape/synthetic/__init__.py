@@ -1,0 +1,5 @@
+"""Generated maps, for demonstrations and tests. A score on one says nothing about accuracy on a real map."""
+
+from toposhape.synthetic.layout import town
+
+__all__ = ["town"]
