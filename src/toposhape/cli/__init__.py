@@ -1,0 +1,86 @@
+"""The ``toposhape`` command. Each subcommand is a file here, and a thin call of a public function.
+
+Nothing in this package imports a heavy library until a command runs.
+"""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from toposhape.cli.options import join_bbox
+from toposhape.errors import ToposhapeError
+
+# In the order of the help. Each names a module of this package, and the command in it.
+COMMANDS = [
+    "describe",
+]
+
+
+class _Refusal(click.ClickException):
+    exit_code = 2
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, raised so that it tidies up just as Ctrl-C does."""
+
+
+@contextmanager
+def _sigterm_as_exception() -> Iterator[None]:
+    def terminate(*_: object) -> None:
+        raise _Terminated
+
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    earlier = signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+class _Toposhape(click.Group):
+    """Finds the commands, and ends every foreseeable failure with one message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return COMMANDS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, join_bbox(args))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _sigterm_as_exception():
+                return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader of stdout has gone
+        except ToposhapeError as error:
+            raise _Refusal(str(error)) from error
+        except OSError as error:
+            raise _Refusal(f"{error}. Check the path, its permissions and the free disk space.") from error
+        except MemoryError as error:
+            raise _Refusal("Out of memory. Try a smaller --tile-size, or fewer --threads.") from error
+        except KeyboardInterrupt as stop:
+            click.echo("Stopped.", err=True)
+            ctx.exit(128 + (signal.SIGTERM if isinstance(stop, _Terminated) else signal.SIGINT))
+
+
+@click.group(cls=_Toposhape, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="toposhape")
+def main() -> None:
+    """Work out what each polygon of a large-scale map is from geometry alone, and find wrong codes.
+
+    \b
+    Examples:
+      toposhape demo
+      toposhape train coded.gpkg --label class -o town.toposhape
+      toposhape classify uncoded.gpkg --model town.toposhape -o coded.parquet
+    """

@@ -1,0 +1,122 @@
+"""Arguments and options that several commands share. Their values go to the public functions under the same names."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+from toposhape.feedback import logger
+from toposhape.threads import use_threads
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+PATH = click.Path(path_type=Path)
+
+
+def _together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def _numbers(words: list[str]) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, words))
+    except ValueError:
+        return ()
+
+
+def join_bbox(args: list[str]) -> list[str]:
+    """Let ``--bbox`` take four words, as GDAL's tools do, as well as one.
+
+    >>> join_bbox(["--bbox", "-1", "2", "3", "4", "map.gpkg"])
+    ['--bbox', '-1,2,3,4', 'map.gpkg']
+    """
+    at = args.index("--bbox") + 1 if "--bbox" in args else len(args)
+    corners = args[at : at + 4]
+    return [*args[:at], ",".join(corners), *args[at + 4 :]] if len(_numbers(corners)) == 4 else args
+
+
+def _parse_bbox(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[float, ...] | None:
+    if text is None:
+        return None
+    corners = _numbers(text.replace(",", " ").split())
+    if len(corners) != 4:
+        raise click.BadParameter(f"give four numbers, XMIN,YMIN,XMAX,YMAX, not {text!r}.")
+    return corners
+
+
+def _silence(ctx: click.Context, param: click.Parameter, quiet: bool) -> None:
+    if quiet:
+        level = logger.level
+        logger.setLevel(logging.ERROR)
+        ctx.call_on_close(lambda: logger.setLevel(level))
+
+
+def _limit_threads(ctx: click.Context, param: click.Parameter, count: int | None) -> None:
+    if count is not None:
+        ctx.with_resource(use_threads(count))
+        os.environ["OMP_NUM_THREADS"] = str(count)  # Arrow and BLAS size their own pools by it when they load
+
+
+maps = click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=PATH)
+overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that already exists.")
+seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice.")
+report = click.option("--report", type=PATH, metavar="HTML", help="Also write a page that shows the result.")
+
+
+def out(metavar: str = "OUT", help: str = "The map to write. Its extension chooses the format.") -> Decorator:
+    """``-o`` and ``--overwrite``."""
+    return _together(click.option("-o", "--out", type=PATH, required=True, metavar=metavar, help=help), overwrite)
+
+
+def label(help: str = "The column that holds the codes.") -> Decorator:
+    """``--label``. It is never required, since --profile and --label-from-layer bring a column of their own."""
+    return click.option("--label", metavar="COLUMN", help=help)
+
+
+def model(help: str = "A model file, or 'starter' for the bundled one.") -> Decorator:
+    return click.option("--model", metavar="MODEL", help=help)
+
+
+reading = _together(
+    click.option("--layer", metavar="NAME", help="The layer to read, where there are several."),
+    click.option("--where", metavar="SQL", help='Read only the rows that match, such as "level = 0".'),
+    click.option(
+        "--bbox",
+        metavar="XMIN,YMIN,XMAX,YMAX",
+        callback=_parse_bbox,
+        help="Work on this area, in the map's coordinates. Its surroundings still give context.",
+    ),
+    click.option("--crs", metavar="CRS", help="The map's coordinate system, such as EPSG:27700."),
+    click.option("--units", metavar="UNIT", help="The unit of a drawing's coordinates, such as mm or ft."),
+    click.option("--profile", metavar="NAME", help="Read a national format: osmm (MasterMap) or bgt (Dutch BGT)."),
+    click.option("--label-from-layer", is_flag=True, help="Merge the layers, with each layer's name as its class."),
+    click.option("--class-map", metavar="MAP", help="Rename or merge labels: OLD=NEW,OLD=NEW, or a file."),
+    click.option("--exact-labels", is_flag=True, help="Keep labels apart that differ only in case or spacing."),
+)
+
+tiling = _together(
+    click.option("--tile-size", type=click.IntRange(1), metavar="POLYGONS", help="Work in tiles of this many."),
+    click.option("--work-dir", type=PATH, metavar="DIR", help="Keep the work folder here, not beside OUT."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the tiles on this Dask scheduler's workers."),
+)
+
+# These two act by themselves, and pass nothing to the command.
+running = _together(
+    click.option(
+        "--threads",
+        type=click.IntRange(1),
+        metavar="N",
+        callback=_limit_threads,
+        expose_value=False,
+        help="Use this many threads.  [default: one a core]",
+    ),
+    click.option("-q", "--quiet", is_flag=True, callback=_silence, expose_value=False, help="No notices or progress."),
+)
