@@ -8,13 +8,13 @@ from itertools import count
 # Neighbouring hues differ in lightness too, so that they stay apart for colour-blind readers and in greyscale print.
 _NATURAL = {
     "#9c4632": ("building", "buildings", "house", "glasshouse"),
-    "#d9eab4": ("garden", "gardens", "multiple surface land", "land"),
+    "#d2e6ac": ("garden", "gardens", "multiple surface land", "land"),
     "#a6c46a": ("open land", "field", "grass", "general unmade land"),
     "#3f9078": ("natural", "woodland", "forest", "defined natural land cover"),
     "#55585f": ("road", "roads", "made road"),
     "#b9b8bd": ("roadside", "road side", "verge", "pavement"),
     "#e89c24": ("path", "track"),
-    "#f3e9e4": ("paved",),
+    "#f6ebe6": ("paved",),
     "#62aef0": ("water", "inland water"),
     "#2b1f52": ("rail", "railway"),
     "#9468c8": ("structure",),
@@ -23,8 +23,8 @@ _BY_NAME = {name: colour for colour, names in _NATURAL.items() for name in names
 
 # For classes with no natural colour: the natural ones again, most distinct first, since they are known to be apart.
 _SPARE = (
-    "#62aef0", "#e89c24", "#3f9078", "#9c4632", "#d9eab4", "#9468c8", "#55585f", "#a6c46a", "#b9b8bd", "#2b1f52",
-    "#f3e9e4", "#f5e042", "#1d4fb0", "#f08fa8", "#8ff0ee", "#4a2a10",
+    "#62aef0", "#e89c24", "#3f9078", "#9c4632", "#d2e6ac", "#9468c8", "#55585f", "#a6c46a", "#b9b8bd", "#2b1f52",
+    "#f6ebe6", "#f5e042", "#1d4fb0", "#f08fa8", "#8ff0ee", "#4a2a10",
 )  # fmt: skip
 
 
