@@ -1,0 +1,1 @@
+"""Pages and plots: results in a form that a person can look at."""
