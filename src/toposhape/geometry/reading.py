@@ -1,0 +1,77 @@
+"""From a column of WKB to valid metric rings."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from toposhape.arrays import Array, Floats
+from toposhape.geometry.metric import MetricFrame
+from toposhape.geometry.rings import Note, Rings, owners_of
+from toposhape.geometry.validity import screen, tidy
+from toposhape.geometry.wkb import parse
+from toposhape.threads import in_parallel
+
+T = TypeVar("T")
+
+_ROWS_AT_ONCE = 16_384
+
+
+def read_rings(wkb: pa.Array | pa.ChunkedArray, frame: MetricFrame) -> Rings:
+    """Each row's polygon on the map's metric plane, repaired if it is invalid."""
+    return Rings.join(_in_pieces(lambda stored: _repaired(tidy(_projected(stored, frame), False)), wkb))
+
+
+def read_boxes(wkb: pa.Array | pa.ChunkedArray) -> Floats:
+    """Each row's (west, south, east, north) in the file's own coordinates, NaN where it has no polygon."""
+    return np.concatenate(_in_pieces(Rings.boxes, wkb))
+
+
+def rings_of(polygons: Iterable[Any]) -> Rings:
+    """The rings of shapely geometries that are already in metres.
+
+    >>> rings_of([shapely.box(0, 0, 2, 1), None]).present
+    array([ True, False])
+    """
+    return read_rings(_to_wkb(np.fromiter(polygons, object)), MetricFrame())
+
+
+def _in_pieces(function: Callable[[Rings], T], wkb: pa.Array | pa.ChunkedArray) -> list[T]:
+    arrays = wkb.chunks if isinstance(wkb, pa.ChunkedArray) else [wkb]
+    pieces = [array.slice(start, _ROWS_AT_ONCE) for array in arrays for start in range(0, len(array), _ROWS_AT_ONCE)]
+    return in_parallel(lambda piece: function(parse(piece)), pieces or [pa.nulls(0, pa.binary())])
+
+
+def _to_wkb(geometries: Array) -> pa.Array:
+    return pa.array(shapely.to_wkb(geometries), pa.large_binary())
+
+
+def _projected(stored: Rings, frame: MetricFrame) -> Rings:
+    rings = stored._replace(xy=frame.to_metres(stored.xy))
+    if frame.projection is None:
+        return rings
+    # A point outside the domain of the CRS comes back infinite: such a row is swapped for an unreadable one.
+    lost = owners_of(rings.ring_starts[rings.row_starts])[~np.isfinite(rings.xy).all(axis=1)]
+    if len(lost):
+        rows = np.arange(rings.rows)
+        rows[lost] = rings.rows
+        rings = Rings.join([rings, parse(pa.array([b"?"]))]).take(rows)
+    boxes = np.nan_to_num(rings.boxes())
+    return rings._replace(scale=frame.scale_at((boxes[:, :2] + boxes[:, 2:]) / 2))
+
+
+def _repaired(rings: Rings) -> Rings:
+    doubtful, flat = screen(rings)
+    rows = np.flatnonzero(doubtful | flat)
+    polygons = rings.take(rows).to_shapely()
+    invalid = flat[rows] | ~shapely.is_valid(polygons)
+    if not invalid.any():
+        return rings
+    rows = rows[invalid]
+    mended = tidy(parse(_to_wkb(shapely.make_valid(polygons[invalid], method="structure", keep_collapsed=False))), True)
+    notes = np.where(mended.present, Note.REPAIRED, Note.NO_AREA).astype(np.uint8)
+    order = np.arange(rings.rows)
+    order[rows] = rings.rows + np.arange(len(rows))
+    return Rings.join([rings, mended._replace(scale=rings.scale[rows], note=notes)]).take(order)

@@ -1,0 +1,170 @@
+"""The one form in which polygons are measured: coordinates and offsets."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.compiled import inlined, kernel
+
+
+class Note(IntEnum):
+    """What was wrong with a row's geometry."""
+
+    NONE = 0
+    MISSING = 1
+    NOT_A_POLYGON = 2
+    UNREADABLE = 3
+    NO_AREA = 4
+    REPAIRED = 5
+
+
+_NOTE_TEXT = {
+    Note.NONE: b"",
+    Note.MISSING: b"no geometry",
+    Note.NOT_A_POLYGON: b"not a polygon",
+    Note.UNREADABLE: b"damaged geometry, or coordinates out of range",
+    Note.NO_AREA: b"polygon has no area",
+    Note.REPAIRED: b"invalid polygon, repaired for measuring",
+}
+
+
+class Rings(NamedTuple):
+    """The polygons of a map's rows.
+
+    Rings are open and repeat no vertex. The inside is always on the left: outer rings run anticlockwise and holes
+    clockwise. A row starts with the outer ring of its largest part, and has no ring if it has no polygon.
+    """
+
+    xy: Floats  # (vertices, 2), on the map's metric plane
+    ring_starts: Ints  # (rings + 1), into xy
+    row_starts: Ints  # (rows + 1), into the rings
+    is_hole: Bools  # per ring
+    scale: Floats  # per row: true metres per unit of the plane
+    note: Ints  # per row
+
+    @property
+    def rows(self) -> int:
+        return len(self.note)
+
+    @property
+    def present(self) -> Bools:
+        """Which rows have a polygon."""
+        return np.diff(self.row_starts) > 0
+
+    def take(self, rows: Ints) -> "Rings":
+        """The given rows, in the given order."""
+        return _take(self, np.asarray(rows, np.int64))
+
+    def boxes(self) -> Floats:
+        """Each row's (west, south, east, north), NaN where it has no polygon."""
+        return _boxes(self)
+
+    def notes(self) -> pa.Array:
+        """Each row's note in words, null where there is nothing to say."""
+        noted = self.note != Note.NONE
+        lengths = np.array([len(text) for text in _NOTE_TEXT.values()])[self.note]
+        text = b"".join(_NOTE_TEXT[note] for note in self.note[noted].tolist())
+        buffers = np.packbits(noted, bitorder="little"), starts_of(lengths).astype(np.int32), text
+        return pa.Array.from_buffers(pa.string(), self.rows, [pa.py_buffer(buffer) for buffer in buffers])
+
+    def to_shapely(self) -> Array:
+        """A MultiPolygon for each row, None where it has no polygon."""
+        import shapely
+
+        polygons = np.full(self.rows, None)
+        if len(self.xy):
+            rings = shapely.linearrings(self.xy, indices=owners_of(self.ring_starts))
+            parts = shapely.polygons(rings, indices=np.cumsum(~self.is_hole) - 1)
+            shapely.multipolygons(parts, indices=owners_of(self.row_starts)[~self.is_hole], out=polygons)
+        return polygons
+
+    @staticmethod
+    def join(pieces: Sequence["Rings"]) -> "Rings":
+        """The rows of all the pieces, one after another."""
+        if len(pieces) == 1:
+            return pieces[0]
+        return Rings(
+            np.concatenate([piece.xy for piece in pieces]),
+            starts_of(np.concatenate([np.diff(piece.ring_starts) for piece in pieces])),
+            starts_of(np.concatenate([np.diff(piece.row_starts) for piece in pieces])),
+            np.concatenate([piece.is_hole for piece in pieces]),
+            np.concatenate([piece.scale for piece in pieces]),
+            np.concatenate([piece.note for piece in pieces]),
+        )
+
+
+def starts_of(counts: Ints) -> Ints:
+    """Offsets from counts.
+
+    >>> starts_of(np.array([2, 0, 1]))
+    array([0, 2, 2, 3])
+    """
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def owners_of(starts: Ints) -> Ints:
+    """For each item, the group that the offsets put it in.
+
+    >>> owners_of(np.array([0, 2, 2, 3]))
+    array([0, 0, 2])
+    """
+    return np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+
+
+@inlined
+def vertex_span(rings: Rings, row: int) -> tuple[int, int]:
+    """Where the vertices of all a row's rings start and stop."""
+    return rings.ring_starts[rings.row_starts[row]], rings.ring_starts[rings.row_starts[row + 1]]
+
+
+@kernel
+def _take(rings: Rings, rows: Ints) -> Rings:
+    vertex_count = ring_count = 0
+    for row in rows:
+        start, stop = vertex_span(rings, row)
+        vertex_count += stop - start
+        ring_count += rings.row_starts[row + 1] - rings.row_starts[row]
+    xy, is_hole = np.empty((vertex_count, 2)), np.empty(ring_count, np.bool_)
+    ring_starts, row_starts = np.zeros(ring_count + 1, np.int64), np.zeros(len(rows) + 1, np.int64)
+    scale, note = np.empty(len(rows)), np.empty(len(rows), np.uint8)
+    vertex_count = ring_count = 0
+    for place, row in enumerate(rows):
+        for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
+            for vertex in range(rings.ring_starts[ring], rings.ring_starts[ring + 1]):
+                xy[vertex_count, 0], xy[vertex_count, 1] = rings.xy[vertex, 0], rings.xy[vertex, 1]
+                vertex_count += 1
+            is_hole[ring_count] = rings.is_hole[ring]
+            ring_count += 1
+            ring_starts[ring_count] = vertex_count
+        row_starts[place + 1], scale[place], note[place] = ring_count, rings.scale[row], rings.note[row]
+    return Rings(xy, ring_starts, row_starts, is_hole, scale, note)
+
+
+@kernel
+def _boxes(rings: Rings) -> Floats:
+    boxes = np.full((len(rings.note), 4), np.nan)
+    for row in range(len(boxes)):
+        start, stop = vertex_span(rings, row)
+        if start < stop:
+            west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
+            for vertex in range(start, stop):
+                x, y = rings.xy[vertex, 0], rings.xy[vertex, 1]
+                west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
+            boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3] = west, south, east, north
+    return boxes
+
+
+@kernel
+def in_local_metres(rings: Rings) -> Rings:
+    """Each row in true metres from its own first vertex, where sums of powers lose no precision."""
+    xy = np.empty_like(rings.xy)
+    for row in range(len(rings.note)):
+        start, stop = vertex_span(rings, row)
+        for vertex in range(start, stop):
+            xy[vertex, 0] = (rings.xy[vertex, 0] - rings.xy[start, 0]) * rings.scale[row]
+            xy[vertex, 1] = (rings.xy[vertex, 1] - rings.xy[start, 1]) * rings.scale[row]
+    return Rings(xy, rings.ring_starts, rings.row_starts, rings.is_hole, np.ones(len(rings.note)), rings.note)

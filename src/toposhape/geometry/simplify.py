@@ -1,0 +1,85 @@
+"""Dropping the vertices that say how an outline was digitised rather than what shape it has."""
+
+import numpy as np
+
+from toposhape.arrays import Bools, Floats, Ints
+from toposhape.compiled import inlined, kernel
+from toposhape.geometry.integrals import area_and_length
+from toposhape.geometry.rings import Rings
+
+_LONG_SPAN = 2048  # vertices
+
+
+@inlined
+def _offset(xy: Floats, a: int, b: int, point: int) -> tuple[float, float]:
+    """A point's squared distance from the segment ab, and how far its foot is from the middle, as a share of ab."""
+    across, up = xy[b, 0] - xy[a, 0], xy[b, 1] - xy[a, 1]
+    x, y = xy[point, 0] - xy[a, 0], xy[point, 1] - xy[a, 1]
+    share = min(max((x * across + y * up) / (across * across + up * up + 1e-300), 0.0), 1.0)
+    return (x - share * across) ** 2 + (y - share * up) ** 2, abs(share - 0.5)
+
+
+@inlined
+def _farthest_from(xy: Floats, start: int, stop: int, x: float, y: float) -> int:
+    farthest, most = start, -1.0
+    for vertex in range(start, stop):
+        distance = (xy[vertex, 0] - x) ** 2 + (xy[vertex, 1] - y) ** 2
+        if distance > most:
+            farthest, most = vertex, distance
+    return farthest
+
+
+@inlined
+def _outline_centre(xy: Floats, start: int, stop: int) -> tuple[float, float]:
+    sum_x = sum_y = total = 0.0
+    for vertex in range(start, stop):
+        before = vertex - 1 if vertex > start else stop - 1
+        length = np.sqrt((xy[vertex, 0] - xy[before, 0]) ** 2 + (xy[vertex, 1] - xy[before, 1]) ** 2)
+        sum_x += length * (xy[vertex, 0] + xy[before, 0] - 2 * xy[start, 0])
+        sum_y += length * (xy[vertex, 1] + xy[before, 1] - 2 * xy[start, 1])
+        total += 2 * length
+    return xy[start, 0] + sum_x / total, xy[start, 1] + sum_y / total
+
+
+@inlined
+def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools, ends: Ints) -> None:
+    """Douglas and Peucker's method, from two ends that the shape itself picks. Places past `stop` wrap round."""
+    count = stop - start
+    centre_x, centre_y = _outline_centre(xy, start, stop)
+    first = _farthest_from(xy, start, stop, centre_x, centre_y)
+    second = _farthest_from(xy, start, stop, xy[first, 0], xy[first, 1])
+    ends[0], ends[1], depth = first + count, second if second > first else second + count, 2
+    while depth:
+        last = ends[depth - 1]
+        a, b = first - count * (first >= stop), last - count * (last >= stop)
+        split, best, worst = 0, -1.0, 0.0
+        # Splitting a long span near its middle bounds the time that a zigzag or a spiral can take.
+        margin = (last - first) // 4 if last - first > _LONG_SPAN else 0
+        for place in range(first + 1, last):
+            distance, off_centre = _offset(xy, a, b, place - count * (place >= stop))
+            worst = max(worst, distance)
+            # Along an edge that is parallel to the chord, this picks one of the edge's ends.
+            score = distance * (1 + 1e-4 * off_centre)
+            if score > best and first + margin <= place <= last - margin:
+                split, best = place, score
+        if worst > tolerance**2:
+            ends[depth], depth = split, depth + 1
+        else:
+            keep[b], first, depth = True, last, depth - 1
+
+
+@kernel
+def simplify(rings: Rings, tolerance: float) -> Rings:
+    """Keep only the vertices needed to stay within `tolerance` of each ring; less, for a ring that is narrower."""
+    source = rings.xy
+    keep, ends = np.zeros(len(source), np.bool_), np.empty(len(source) + 2, np.int64)
+    xy, ring_starts, count = np.empty_like(source), np.zeros_like(rings.ring_starts), 0
+    for ring in range(len(rings.is_hole)):
+        start, stop = rings.ring_starts[ring], rings.ring_starts[ring + 1]
+        area, length = area_and_length(source, start, stop)
+        _mark_ring(source, start, stop, min(tolerance, abs(area) / length / 2), keep, ends)
+        for vertex in range(start, stop):
+            xy[count, 0], xy[count, 1] = source[vertex, 0], source[vertex, 1]
+            count += keep[vertex]
+        ring_starts[ring + 1] = count
+    return Rings(xy[:count], ring_starts, rings.row_starts, rings.is_hole, rings.scale, rings.note)

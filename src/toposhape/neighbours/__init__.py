@@ -1,0 +1,5 @@
+"""Which polygons touch, along how much boundary, and what their junctions look like."""
+
+from toposhape.neighbours.contacts import REACH, shared_lengths
+
+__all__ = ["REACH", "shared_lengths"]

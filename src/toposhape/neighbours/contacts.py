@@ -1,0 +1,162 @@
+"""Stretches of boundary that two polygons share.
+
+Two segments are in contact where they face each other within `REACH`. That needs no shared vertices, so T-junctions
+and edges that were surveyed twice need no special care. Each polygon's contacts are found from its own side alone.
+"""
+
+import numpy as np
+
+from toposhape.arrays import Floats, Ints
+from toposhape.compiled import inlined, kernel
+from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, meets, search
+from toposhape.geometry.rings import Rings
+from toposhape.neighbours.outlines import CHAIN_LENGTH, Outlines, segment_box, trace
+from toposhape.threads import in_chunks
+
+REACH = 0.17  # metres; not round, so that drawn dimensions do not sit on the threshold
+
+_FACING = -0.75  # the cosine between headings below which two segments run against each other
+_SHORTEST = 0.17  # metres; anything less is two corners that meet
+_LONGEST_BREAK = 0.43  # metres of boundary that may be missing from one contact
+
+# A contact runs along the polygon's own ring from (segment, offset) for `length`, starting `along` that ring.
+# The other polygon's ring runs the opposite way, and the `other_*` fields place the same two points on it.
+CONTACT = np.dtype(
+    [
+        *[(name, "i4") for name in ("row", "other", "segment", "other_first", "other_last", "ring")],
+        *[(name, "f8") for name in ("offset", "other_first_offset", "other_last_offset", "along", "length")],
+    ],
+    align=True,
+)
+
+
+def shared_lengths(rings: Rings) -> tuple[Ints, Ints, Floats]:
+    """Every pair of neighbouring rows, in both orders, with the metres of boundary that they share."""
+    outlines, tree = trace(rings)
+    contacts = np.concatenate(in_chunks(lambda start, stop: find_contacts(outlines, tree, start, stop), rings.rows))
+    rows, others = contacts["row"].astype(np.int64), contacts["other"].astype(np.int64)
+    pairs, pair_of = np.unique([rows * rings.rows + others, others * rings.rows + rows], return_inverse=True)
+    halves = np.tile(contacts["length"] * rings.scale[rows] / 2, 2)  # each side's measure counts for half
+    return pairs // rings.rows, pairs % rings.rows, np.bincount(pair_of.ravel(), halves)
+
+
+def find_contacts(outlines: Outlines, tree: BoxTree, start: int, stop: int) -> np.ndarray:
+    """The contacts of a run of rows, in order round each ring."""
+    room = 4 * CHAIN_LENGTH * int(outlines.row_chains[stop] - outlines.row_chains[start]) + 64
+    while (count := _find_pieces(outlines, tree, start, stop, pieces := np.empty(room, CONTACT))) < 0:
+        room *= 4
+    pieces = pieces[:count]
+    # Shifting by the segment keeps the pieces of each segment together, in order along it.
+    order = np.argsort(
+        pieces["segment"] + pieces["offset"] / outlines.segments["length"][pieces["segment"]], kind="stable"
+    )
+    return _join_pieces(outlines, pieces, order, np.full(len(outlines.polygons), -1, np.int32))
+
+
+@inlined
+def _facing_part(segments: np.ndarray, own: int, other: int) -> tuple[float, float]:
+    """The offsets on one segment between which another faces it. They are reversed if there is no such part."""
+    a, b = segments[own], segments[other]
+    heading = b.heading * a.heading.conjugate()
+    if heading.real > _FACING:
+        return 1.0, 0.0
+    start = (b.start - a.start) * a.heading.conjugate()
+    low, high = max(0.0, start.real + heading.real * b.length), min(a.length, start.real)
+    slope = heading.imag / heading.real
+    gap_at_zero = start.imag - slope * start.real
+    if max(abs(gap_at_zero + slope * low), abs(gap_at_zero + slope * high)) <= REACH:
+        return low, high
+    if abs(slope) < 1e-9:
+        return 1.0, 0.0
+    enters, leaves = (-REACH - gap_at_zero) / slope, (REACH - gap_at_zero) / slope
+    return max(low, min(enters, leaves)), min(high, max(enters, leaves))
+
+
+@inlined
+def _offset_of(segments: np.ndarray, index: int, point: complex) -> float:
+    return float(((point - segments[index].start) * segments[index].heading.conjugate()).real)
+
+
+@kernel
+def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: int, pieces: np.ndarray) -> int:
+    """Write a piece of contact for each pair of facing segments. Returns their number, or -1 if there is no room."""
+    segments, chain_starts, chain_boxes = outlines.segments, outlines.chain_starts, outlines.chain_boxes
+    stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int64)
+    own_boxes, count = np.empty((CHAIN_LENGTH, 4)), 0
+    for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
+        first, size = chain_starts[chain], chain_starts[chain + 1] - chain_starts[chain]
+        row = segments[first].row
+        for place in range(size):
+            box = segment_box(segments, first + place, REACH)
+            own_boxes[place, 0], own_boxes[place, 1], own_boxes[place, 2], own_boxes[place, 3] = box
+        west, south = chain_boxes[chain, 0] - REACH, chain_boxes[chain, 1] - REACH
+        east, north = chain_boxes[chain, 2] + REACH, chain_boxes[chain, 3] + REACH
+        for match in range(search(tree, west, south, east, north, stack, found)):
+            other_first, other_stop = chain_starts[found[match]], chain_starts[found[match] + 1]
+            if segments[other_first].row == row:
+                continue
+            for other in range(other_first, other_stop):
+                left, bottom, right, top = segment_box(segments, other, 0.0)
+                if (left > east) | (right < west) | (bottom > north) | (top < south):
+                    continue
+                for place in range(size):
+                    if not meets(own_boxes, place, left, bottom, right, top):
+                        continue
+                    low, high = _facing_part(segments, first + place, other)
+                    if high - low < 1e-6:
+                        continue
+                    if count == len(pieces):
+                        return -1
+                    piece, own = pieces[count], segments[first + place]
+                    piece.row, piece.other, piece.ring = row, segments[other].row, own.ring
+                    piece.segment, piece.offset, piece.along, piece.length = (
+                        first + place,
+                        low,
+                        own.along + low,
+                        high - low,
+                    )
+                    piece.other_first, piece.other_last = other, other
+                    piece.other_first_offset = _offset_of(segments, other, own.start + own.heading * low)
+                    piece.other_last_offset = _offset_of(segments, other, own.start + own.heading * high)
+                    count += 1
+    return count
+
+
+@inlined
+def _extend(contacts: np.ndarray, contact: int, pieces: np.ndarray, piece: int, along: float) -> None:
+    """Carry a contact on to the end of a piece that starts at `along`."""
+    if along + pieces[piece].length > contacts[contact].along + contacts[contact].length:
+        contacts[contact].length = along + pieces[piece].length - contacts[contact].along
+        contacts[contact].other_last = pieces[piece].other_last
+        contacts[contact].other_last_offset = pieces[piece].other_last_offset
+
+
+@kernel
+def _join_pieces(outlines: Outlines, pieces: np.ndarray, order: Ints, latest: Ints) -> np.ndarray:
+    """Join the pieces that follow one another beside the same polygon. `latest` remembers its last contact."""
+    contacts, count, place = np.empty_like(pieces), 0, 0
+    kept = np.empty_like(pieces)
+    kept_count = 0
+    while place < len(order):
+        ring, first = pieces[order[place]].ring, count
+        while place < len(order) and pieces[order[place]].ring == ring:
+            piece = pieces[order[place]]
+            last = latest[piece.other]
+            if last >= first and piece.along - contacts[last].along - contacts[last].length < _LONGEST_BREAK:
+                _extend(contacts, last, pieces, order[place], piece.along)
+            else:
+                contacts[count], latest[piece.other], count = piece, count, count + 1
+            place += 1
+        ring_length = outlines.ring_lengths[ring]
+        for index in range(first, count):
+            contact = contacts[index]
+            last, wrapped = latest[contact.other], contact.along + ring_length
+            # The ring's start vertex must not cut a contact in two.
+            if wrapped - contacts[last].along - contacts[last].length < _LONGEST_BREAK:
+                if last != index:
+                    _extend(contacts, last, contacts, index, wrapped)
+                    continue
+                contact.length = ring_length
+            if contact.length > _SHORTEST:
+                kept[kept_count], kept_count = contact, kept_count + 1
+    return kept[:kept_count]
