@@ -5,50 +5,52 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from toposhape.arrays import Array, Ints
-
-GRID = 0.001  # metres; rounding to a grid makes neighbours share their vertices exactly
-SCRAP_WIDTH = 0.2  # metres of area per metre of outline, doubled: the width of a long strip
+from toposhape.arrays import Array, Bools, Floats, Ints
 
 
-def flatten(shapes: Sequence[shapely.Geometry] | Array) -> tuple[Array, Ints]:
+def flatten(shapes: Sequence[shapely.Geometry] | Array, grid: float = 0.001) -> tuple[Array, Ints]:
     """The visible polygons when each shape covers those before it, and the shape that each comes from.
 
-    Scraps too thin to survey join the neighbour with which they share most boundary.
+    Coordinates are rounded to the grid, so that neighbours share their vertices exactly. Scraps too thin to survey
+    join a neighbour.
 
     >>> polygons, origin = flatten([shapely.box(0, 0, 9, 3), shapely.box(3, 0, 5, 3)])
     >>> sorted(zip(origin.tolist(), shapely.area(polygons).tolist()))
     [(0, 9.0), (0, 12.0), (1, 6.0)]
     """
     parts, shape_of_part = shapely.get_parts(shapes, return_index=True)
-    outlines = shapely.union_all(shapely.multilinestrings(shapely.get_rings(parts)), grid_size=GRID)
+    outlines = shapely.union_all(shapely.multilinestrings(shapely.get_rings(parts)), grid_size=grid)
     faces = shapely.set_precision(shapely.get_parts(shapely.polygonize([outlines])), 0)
     part, face = shapely.STRtree(shapely.point_on_surface(faces)).query(parts, predicate="contains")
     origin = np.full(len(faces), -1)
     np.maximum.at(origin, face, shape_of_part[part])
 
-    polygons, origin = _dissolve(faces, origin)
-    polygons, origin = _dissolve(polygons, _adopt_scraps(polygons, origin))
+    polygons, origin = dissolve(faces, origin)
+    polygons, origin = absorb(polygons, origin, mean_width(polygons) < 0.2)
     return polygons[origin >= 0], origin[origin >= 0]
 
 
-def _dissolve(faces: Array, origin: Ints) -> tuple[Array, Ints]:
-    """Join touching faces of the same origin."""
+def mean_width(polygons: Array) -> Floats:
+    """The width of the long strip that has each polygon's area and perimeter."""
+    return np.asarray(2 * shapely.area(polygons) / shapely.length(polygons))
+
+
+def dissolve(polygons: Array, origin: Ints) -> tuple[Array, Ints]:
+    """Join touching polygons of the same origin."""
     order = np.argsort(origin, kind="stable")
     origins, starts = np.unique(origin[order], return_index=True)
-    groups = np.split(faces[order], starts[1:])
+    groups = np.split(polygons[order], starts[1:])
     joined = [group[0] if len(group) == 1 else shapely.union_all(group) for group in groups]
-    polygons, index = shapely.get_parts(joined, return_index=True)
-    return polygons, origins[index]
+    parts, index = shapely.get_parts(joined, return_index=True)
+    return parts, origins[index]
 
 
-def _adopt_scraps(polygons: Array, origin: Ints) -> Ints:
-    """The origins, with each scrap's replaced by that of its main neighbour."""
-    is_scrap = 2 * shapely.area(polygons) < SCRAP_WIDTH * shapely.length(polygons)
-    scraps, sound = np.flatnonzero(is_scrap), np.flatnonzero(~is_scrap)
-    i, j = shapely.STRtree(polygons[sound]).query(polygons[scraps], predicate="intersects")
-    shared = shapely.length(shapely.intersection(polygons[scraps[i]], polygons[sound[j]]))
+def absorb(polygons: Array, origin: Ints, is_scrap: Bools, may_grow: Bools | bool = True) -> tuple[Array, Ints]:
+    """Join each scrap to the neighbour with which it shares most boundary, among those that may grow."""
+    scraps, hosts = np.flatnonzero(is_scrap), np.flatnonzero(~is_scrap & may_grow)
+    i, j = shapely.STRtree(polygons[hosts]).query(polygons[scraps], predicate="intersects")
+    shared = shapely.length(shapely.intersection(polygons[scraps[i]], polygons[hosts[j]]))
     longest_last = np.argsort(shared, kind="stable")
     adopted = origin.copy()
-    adopted[scraps[i[longest_last]]] = origin[sound[j[longest_last]]]
-    return adopted
+    adopted[scraps[i[longest_last]]] = origin[hosts[j[longest_last]]]
+    return dissolve(polygons, adopted)
