@@ -1,0 +1,72 @@
+"""Reading `--class-map`."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from toposhape.errors import InputError
+from toposhape.files.options import ClassMap
+
+_FORMS = "Give --class-map pairs such as house=building,shed=building, a JSON object, or a CSV file of two columns."
+
+
+def read_class_map(given: ClassMap | None) -> dict[str, str]:
+    """Each old label's new name, both as text. An empty new name takes the label away.
+
+    >>> read_class_map('house=building, 10021=building,"ditch, dry=water",unknown=')
+    {'house': 'building', '10021': 'building', 'ditch, dry': 'water', 'unknown': ''}
+    """
+    pairs: Iterable[Any]
+    if given is None or isinstance(given, Mapping):
+        pairs = (given or {}).items()
+    elif isinstance(given, str) and "=" in given and not os.path.isfile(given):  # noqa: PTH113 - text may be too long for Path
+        pairs = [
+            [side.strip() for side in pair.rsplit("=", 1)]
+            for pair in next(csv.reader([given.replace("\n", ",")]))
+            if pair
+        ]
+    else:
+        pairs = _pairs_in_file(Path(given))
+    renamed: dict[str, str] = {}
+    for pair in pairs:
+        if len(pair) != 2 or any(isinstance(side, list | tuple | dict | set) for side in pair):
+            raise InputError(f"{list(pair)} in the class map is not one old label and one new one. {_FORMS}")
+        old, new = map(label_text, pair)
+        if renamed.setdefault(old, new) != new:
+            raise InputError(f"The class map renames {old!r} to both {renamed[old]!r} and {new!r}. Remove one of them.")
+    return renamed
+
+
+def label_text(label: object) -> str:
+    """A label as text, by which labels of different types can meet. No label is the empty string.
+
+    >>> [label_text(label) for label in (10021.0, "0101", None, float("nan"))]
+    ['10021', '0101', '', '']
+    """
+    if label is None or label != label:
+        return ""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def _pairs_in_file(path: Path) -> list[Any]:
+    """A CSV header needs no special care: it renames a label that does not occur."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if path.suffix.lower() == ".json":
+            pairs = json.loads(text, object_pairs_hook=list)
+            return [
+                pair if isinstance(pair, tuple | list) else [pair]
+                for pair in (pairs if isinstance(pairs, list) else [pairs])
+            ]
+        delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+        return [
+            [cell.strip() for cell in row] for row in csv.reader(io.StringIO(text), delimiter=delimiter) if any(row)
+        ]
+    except (OSError, ValueError, csv.Error) as error:
+        raise InputError(
+            f"The class map {path} cannot be read: {getattr(error, 'strerror', error)}. {_FORMS}"
+        ) from error

@@ -1,0 +1,100 @@
+"""GeoDataFrames to and from Arrow."""
+
+import json
+from typing import Any
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import shapely
+
+from toposhape.errors import InputError
+from toposhape.files.columns import unused_name
+from toposhape.files.layer import Layer, table_reader
+from toposhape.files.source import Source
+from toposhape.files.wkb import linearised
+
+
+def as_frame(geometries: Any) -> gpd.GeoDataFrame:
+    """A GeoDataFrame as it is; one without attributes for a GeoSeries, or for shapely geometries."""
+    if isinstance(geometries, gpd.GeoDataFrame) and geometries.active_geometry_name in geometries:
+        return geometries
+    if isinstance(geometries, pd.DataFrame):
+        raise InputError("The DataFrame has no active geometry column. Make it a GeoDataFrame with set_geometry.")
+    try:
+        return gpd.GeoDataFrame(geometry=gpd.GeoSeries(geometries).rename("geometry"))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"This {type(geometries).__name__} is not a map. Give a path, a GeoDataFrame or a list of shapely polygons."
+        ) from error
+
+
+def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
+    """A frame's columns, and any index that carries information, as a layer."""
+    columns: dict[str, Any] = {}
+    described, remarks = {}, []
+    for label, series in frame.items():
+        name = unused_name(str(label), columns) if str(label) in columns else str(label)
+        if isinstance(series.dtype, gpd.array.GeometryDtype):
+            described[name] = {"encoding": "WKB", "geometry_types": [], "crs": series.crs and series.crs.to_json_dict()}
+            columns[name] = pd.arrays.ArrowExtensionArray(
+                pa.array(shapely.to_wkb(series.array, flavor="iso"), pa.large_binary())
+            )
+        elif _fits_arrow(series):
+            columns[name] = series.array
+        else:
+            columns[name] = series.map(str, na_action="ignore").astype("string").array
+            remarks.append(f"Column {name!r} holds values of mixed or unusual types; it is written as text.")
+    index = frame.index
+    if not all(_fits_arrow(index.get_level_values(level)) for level in range(index.nlevels)):
+        index = index.map(str)
+        remarks.append("The index holds values of mixed or unusual types; it is written as text.")
+    plain_index = index.name is None and index.equals(pd.RangeIndex(len(frame)))
+    table = pa.Table.from_pandas(pd.DataFrame(columns, copy=False).set_axis(index), preserve_index=not plain_index)
+    geometry = str(frame.active_geometry_name)
+    pandas = table.schema.pandas_metadata
+    pandas["columns"] = [column for column in pandas["columns"] if column["name"] not in described]
+    geo = {"primary_column": geometry, "columns": described}
+    table = table.replace_schema_metadata({"pandas": json.dumps(pandas), "geo": json.dumps(geo)})
+    return Layer("map", table.schema, geometry, frame.crs, len(frame), table_reader(table), remarks=tuple(remarks))
+
+
+def _fits_arrow(values: Any) -> bool:
+    try:
+        pa.array(values, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        return False
+    return True
+
+
+def to_series(column: pa.ChunkedArray) -> pd.Series:
+    """A column for pandas. Integers and booleans with nulls stay what they are, and do not turn into floats."""
+    if column.null_count and pa.types.is_integer(column.type):
+        nullable = str(column.type).replace("uint", "UInt").replace("int", "Int")
+    elif column.null_count and pa.types.is_boolean(column.type):
+        nullable = "boolean"
+    else:
+        return column.to_pandas()
+    return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(nullable))
+
+
+def table_frame(table: pa.Table, source: Source) -> gpd.GeoDataFrame:
+    """Rows of a source as a GeoDataFrame, on the index that the file records, if any."""
+    frame = table.to_pandas(integer_object_nulls=True)
+    described = json.loads((table.schema.metadata or {}).get(b"geo", b"{}")).get("columns", {})
+    for name in frame.columns:
+        if name == source.geometry_column:
+            frame[name] = _geometries(table[name], source.crs)
+        elif described.get(name, {}).get("encoding") == "WKB":
+            frame[name] = _geometries(table[name], described[name].get("crs"))
+        elif frame[name].dtype == object and name in table.schema.names:
+            frame[name] = to_series(table[name]).array
+    return gpd.GeoDataFrame(frame, geometry=source.geometry_column)
+
+
+def _geometries(wkb: pa.ChunkedArray, crs: Any) -> gpd.array.GeometryArray:
+    parts = [linearised(chunk).to_numpy(zero_copy_only=False) for chunk in wkb.chunks]
+    with np.errstate(invalid="ignore"):  # NaN coordinates are the geometry layer's business
+        geometries = shapely.from_wkb(np.concatenate([np.empty(0, object), *parts]), on_invalid="fix")
+    return gpd.array.from_shapely(geometries, crs)

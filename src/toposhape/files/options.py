@@ -1,0 +1,114 @@
+"""The options that say how a map is read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
+
+from toposhape.errors import InputError
+
+if TYPE_CHECKING:
+    import pyproj
+
+PathLike: TypeAlias = str | os.PathLike[str]
+ClassMap: TypeAlias = PathLike | Mapping[Any, Any]
+Wanted: TypeAlias = Literal["polygons", "lines", "points"]
+
+UNITS = {
+    "mm": 0.001,
+    "cm": 0.01,
+    "m": 1.0,
+    "km": 1000.0,
+    "in": 0.0254,
+    "ft": 0.3048,
+    "us-ft": 1200 / 3937,
+    "yd": 0.9144,
+}
+"""Metres in each unit that `--units` accepts."""
+
+_UNITS_IN_WORDS = {
+    "mm": "millimetre millimetres millimeter millimeters",
+    "cm": "centimetre centimetres centimeter centimeters",
+    "m": "metre metres meter meters",
+    "km": "kilometre kilometres kilometer kilometers",
+    "in": "inch inches",
+    "ft": "foot feet",
+    "us-ft": "us-foot us-feet",
+    "yd": "yard yards",
+}
+
+
+class ReadKeywords(TypedDict, total=False):
+    """The fields of `ReadOptions`, as keyword arguments of the public functions."""
+
+    layer: str | None
+    where: str | None
+    bbox: Sequence[float] | None
+    crs: Any
+    units: str | float | None
+    profile: str | None
+    label_from_layer: bool
+    class_map: ClassMap | None
+    exact_labels: bool
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Which part of a map to read, and how to understand its coordinates and labels."""
+
+    layer: str | None = None
+    """One layer's name, or several with commas between."""
+    where: str | None = None
+    """An SQL condition on the attributes. Other rows are not read at all."""
+    bbox: Sequence[float] | None = None
+    """The area to work on, as xmin, ymin, xmax, ymax in the map's coordinates. Its surroundings are still read."""
+    crs: Any = None
+    """Anything pyproj accepts. It replaces the file's own CRS, and moves no coordinate."""
+    units: str | float | None = None
+    """The unit of the coordinates: a key of `UNITS`, or its length in metres."""
+    profile: str | None = None
+    """The national format that the files are in."""
+    label_from_layer: bool = False
+    """Merge the layers, with each row's layer name as its label."""
+    class_map: ClassMap | None = None
+    """New names for labels: a mapping, text such as ``a=b,c=d``, or a JSON or CSV file."""
+    exact_labels: bool = False
+    """Keep apart labels that differ only in case or spacing."""
+
+    def given_crs(self) -> pyproj.CRS | None:
+        """The CRS that `crs` names."""
+        import pyproj
+
+        try:
+            return None if self.crs is None else pyproj.CRS.from_user_input(self.crs)
+        except pyproj.exceptions.CRSError:
+            raise InputError(f"{self.crs!r} is not a known CRS. Give --crs a code such as EPSG:27700.") from None
+
+    def metres_per_unit(self) -> float | None:
+        """The length of the unit that `units` names.
+
+        >>> ReadOptions(units="Feet").metres_per_unit(), ReadOptions(units=0.5).metres_per_unit()
+        (0.3048, 0.5)
+        """
+        if self.units is None:
+            return None
+        for symbol, metres in UNITS.items():
+            if str(self.units).lower() in (symbol, *_UNITS_IN_WORDS[symbol].split()):
+                return metres
+        try:
+            metres = float(self.units)
+        except ValueError:
+            metres = 0
+        if not 0 < metres < float("inf"):
+            raise InputError(
+                f"{self.units!r} is not a unit. Give --units one of {', '.join(UNITS)}, or a length in metres."
+            )
+        return metres
+
+    def layers_among(self, names: Sequence[str]) -> list[str]:
+        """The names that `layer` asks for. One of `names` may itself hold a comma."""
+        if self.layer is None:
+            return []
+        return [self.layer] if self.layer in names else [name.strip() for name in self.layer.split(",")]

@@ -1,0 +1,1 @@
+"""From paths, GeoDataFrames and geometries to a `Source`."""

@@ -1,0 +1,97 @@
+"""Reading GeoParquet, with pyarrow alone."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from toposhape.errors import InputError
+from toposhape.files.columns import BATCH_ROWS, converted, plain_type, to_numpy
+from toposhape.files.layer import Layer
+
+SUFFIXES = (".parquet", ".geoparquet", ".pq")
+_DEFAULT_CRS = "OGC:CRS84"  # where the metadata has no "crs" at all; null means unknown
+
+
+def read_parquet(path: Path) -> Layer:
+    """The file's one layer. Its schema keeps the file's metadata, so that it can be written back."""
+    import pyproj
+
+    with _opened(path) as file:
+        schema, row_count = file.schema_arrow, file.metadata.num_rows
+        geo = json.loads((file.metadata.metadata or {}).get(b"geo", b"null")) or _native_geometry(file)
+        if not geo:
+            raise InputError(
+                f"{path.name} is Parquet but not GeoParquet: it names no geometry column. Save it with GeoPandas or GDAL."
+            )
+        geometry = geo["primary_column"]
+        described = geo["columns"][geometry]
+        encoding = described["encoding"].lower()
+        crs = described.get("crs", _DEFAULT_CRS)
+        try:
+            crs = None if crs is None else pyproj.CRS.from_user_input(crs)
+        except pyproj.exceptions.CRSError as error:
+            raise ValueError("its CRS is not one that PROJ knows") from error
+        stored = plain_type(schema.field(geometry).type)
+    if len(set(schema.names)) < len(schema.names):
+        raise InputError(f"{path.name} has two columns of the same name. Rename one of them.")
+    field = pa.field(geometry, stored if stored == pa.large_binary() else pa.binary())
+    schema = schema.set(schema.get_field_index(geometry), field)
+    schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo)})
+
+    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        with _opened(path) as file:
+            for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
+                if geometry in columns:
+                    wkb = batch[geometry] if encoding == "wkb" else _geoarrow_to_wkb(batch[geometry], encoding)
+                    batch = batch.set_column(batch.schema.get_field_index(geometry), field, converted(wkb, field.type))
+                yield batch.select(columns)
+
+    return Layer(path.stem, schema, geometry, crs, row_count, read)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    try:
+        # A buffer makes pyarrow read a huge row group piece by piece.
+        with pa.OSFile(str(path)) as raw, pq.ParquetFile(raw, buffer_size=2**20, pre_buffer=False) as file:
+            yield file
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+        reason = str(error).strip().rstrip(".")
+        raise InputError(f"{path.name} cannot be read as GeoParquet: {reason}. Copy or export it again.") from error
+
+
+def _native_geometry(file: pq.ParquetFile) -> dict[str, Any] | None:
+    """GeoParquet metadata for a file that has only Parquet's own GEOMETRY type."""
+    for column in file.schema:
+        logical = json.loads(column.logical_type.to_json())
+        if logical["Type"] in ("Geometry", "Geography"):
+            crs = logical.get("crs") or _DEFAULT_CRS
+            if crs.startswith("projjson:"):
+                crs = file.metadata.metadata[crs.removeprefix("projjson:").encode()].decode()
+            crs = None if crs == "srid:0" else crs.replace("srid:", "EPSG:")
+            return {"primary_column": column.name, "columns": {column.name: {"encoding": "WKB", "crs": crs}}}
+    return None
+
+
+def _geoarrow_to_wkb(column: pa.Array, encoding: str) -> pa.Array:
+    """GeoArrow's nested lists of coordinates as WKB."""
+    import shapely
+
+    level, offsets = column.cast(plain_type(column.type)), []
+    while not pa.types.is_struct(level.type):
+        offsets.append(np.append(0, np.cumsum(to_numpy(level.value_lengths()))))
+        level = level.flatten()
+    if level.type.get_field_index("m") >= 0:
+        raise ValueError("M values are supported only in WKB encoding")
+    coordinates = np.column_stack([to_numpy(axis, null=np.nan) for axis in level.flatten()])
+    geometries = shapely.from_ragged_array(shapely.GeometryType[encoding.upper()], coordinates, offsets[::-1] or None)
+    geometries[to_numpy(column.is_null())] = None
+    return pa.array(shapely.to_wkb(geometries, flavor="iso"), pa.binary())

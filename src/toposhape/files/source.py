@@ -1,0 +1,152 @@
+"""A map that is open for reading."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Bools
+from toposhape.errors import InputError
+from toposhape.files.class_map import read_class_map
+from toposhape.files.columns import not_found, to_arrow
+from toposhape.files.layer import Layer
+from toposhape.files.options import ReadOptions
+from toposhape.files.sql import Expression
+from toposhape.files.wkb import linearised, type_codes
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+
+class Source:
+    """A map's rows, which can be streamed any number of times. `open_map` makes one."""
+
+    def __init__(
+        self,
+        name: str,
+        layer: Layer,
+        options: ReadOptions,
+        *,
+        paths: Sequence[Path] = (),
+        layer_column: str | None = None,
+        frame: GeoDataFrame | None = None,
+        in_memory: bool = False,
+    ) -> None:
+        self.name = name
+        self.layer = layer
+        self.options = options
+        self.paths = tuple(paths)
+        """The files and folders that were named, and every map file found in those folders."""
+        self.layer_column = layer_column
+        """The column of layer names that `label_from_layer` asked for."""
+        self.frame = frame
+        """The GeoDataFrame that the rows come from, if they do."""
+        self._in_memory = in_memory
+        self.schema = layer.schema
+        self.geometry_column = layer.geometry_column
+        self.crs = layer.crs
+        self.metres_per_unit = layer.metres_per_unit
+        self.is_drawing = layer.is_drawing
+        self.class_map = read_class_map(options.class_map)
+        self.chosen = self._rows_where(options.where) if options.where else None
+        """For each row of the layer, whether `where` holds."""
+        self.row_count = layer.row_count if self.chosen is None else int(self.chosen.sum())
+
+    def __repr__(self) -> str:
+        return f"<Source {self.name}: {self.row_count:,} rows>"
+
+    @property
+    def attributes(self) -> list[str]:
+        """The names of the columns other than the geometry."""
+        return [name for name in self.schema.names if name != self.geometry_column]
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """Stream the rows for which `where` holds, inside `bbox` or not. No batch is empty."""
+        names = self.schema.names if columns is None else [self._checked(name) for name in dict.fromkeys(columns)]
+        start = 0
+        for batch in self.layer.read(names or [self.geometry_column]):
+            stop = start + len(batch)
+            rows = batch if self.chosen is None else batch.filter(to_arrow(self.chosen[start:stop]))
+            start = stop
+            if len(rows):
+                yield rows
+
+    def wkb(self, batch: pa.RecordBatch) -> pa.Array:
+        """A batch's geometry for measuring, with arcs linearised."""
+        return linearised(batch[self.geometry_column])
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        """One whole column."""
+        kind = self.schema.field(self._checked(name)).type
+        return pa.chunked_array([batch[name] for batch in self.batches([name])], kind)
+
+    def label_column(self, name: str | None) -> str | None:
+        """The column of labels: the one named, or else the one that `label_from_layer` or a profile adds."""
+        if self.layer_column is not None and name not in self.attributes:
+            return self.layer_column
+        if name is None and self.options.profile and "class" in self.attributes:
+            return "class"
+        return None if name is None else self._checked(name)
+
+    @cached_property
+    def geometry_types(self) -> frozenset[int]:
+        """The ISO WKB type codes that occur, with 0 for a row without geometry. Takes a pass over the map."""
+        codes = (np.unique(type_codes(batch[0])).tolist() for batch in self.batches([self.geometry_column]))
+        return frozenset().union(*codes)
+
+    def fingerprint(self) -> str:
+        """A digest that changes when the input does, or the way it is read."""
+        options = replace(self.options, crs=self.crs and self.crs.to_wkt(), class_map=self.class_map)
+        digest = hashlib.sha256(repr((options, self.layer.name, self.row_count, self.schema.names)).encode())
+        for file in sorted({file for path in self.paths for file in dataset_files(path)}):
+            status = file.stat()
+            digest.update(repr((file.resolve(), status.st_size, status.st_mtime_ns)).encode())
+        if self._in_memory:
+            for batch in self.batches():
+                digest.update(batch.serialize())
+        return digest.hexdigest()
+
+    def _checked(self, name: str) -> str:
+        if name not in self.schema.names:
+            raise not_found(self.name, "column", name, self.attributes)
+        return name
+
+    def _rows_where(self, condition: str) -> Bools:
+        attributes = pa.schema([self.schema.field(name) for name in self.attributes])
+        if not attributes:
+            raise InputError(f"{self.name} has no attributes for --where to test. Leave it out.")
+        expression = Expression(condition, attributes)
+        chosen = np.concatenate([np.empty(0, bool), *map(expression.holds, self.layer.read(expression.columns))])
+        if not chosen.any():
+            raise InputError(
+                f"No row of {self.name} meets --where {condition!r}. Check the spelling and case of its values."
+            )
+        return chosen
+
+
+SIDECARS = {
+    ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx"),
+    ".csv": (".csvt", ".prj"),
+    ".gml": (".xsd", ".gfs"),
+    ".gpkg": (".gpkg-wal", ".gpkg-shm", ".gpkg-journal"),
+    ".tab": (".dat", ".map", ".id"),
+    ".mif": (".mid",),
+}
+"""The files that belong with a main file of the same stem."""
+
+
+def dataset_files(path: Path) -> list[Path]:
+    """The existing files that make up the map at a path. A plain folder has none of its own."""
+    if path.is_dir():
+        return [file for file in path.iterdir() if file.is_file()] if path.suffix.lower() == ".gdb" else []
+    # SQLite's shared memory changes with every reader, and holds no data.
+    suffixes = [suffix for suffix in SIDECARS.get(path.suffix.lower(), ()) if suffix != ".gpkg-shm"]
+    files = [path, *(path.with_suffix(spelling) for suffix in suffixes for spelling in (suffix, suffix.upper()))]
+    return [file for file in files if file.is_file()]

@@ -1,0 +1,1 @@
+"""From a `Result` to a file, whole or not at all."""

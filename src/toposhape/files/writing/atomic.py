@@ -1,0 +1,89 @@
+"""Output that appears whole or not at all."""
+
+import glob
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from toposhape.errors import OutputError
+from toposhape.files.options import PathLike
+from toposhape.files.source import SIDECARS, Source, dataset_files
+
+
+def check_path(out: PathLike, inputs: Iterable[Source] = (), *, overwrite: bool) -> None:
+    """Refuse a path that cannot be written, or whose writing would destroy something."""
+    out = Path(out)
+    try:
+        if not out.absolute().parent.is_dir():
+            raise OutputError(f"The folder {out.parent} does not exist. Create it, or write somewhere else.")
+        if not os.access(out.absolute().parent, os.W_OK):
+            raise OutputError(f"The folder {out.parent} is read-only. Write somewhere else.")
+        for path in (path for source in inputs for path in source.paths):
+            inside = path.suffix.lower() == ".gdb" and out.resolve().is_relative_to(path.resolve())
+            if inside or (out.exists() and any(out.samefile(file) for file in [path, *dataset_files(path)])):
+                raise OutputError(f"{out} is the input, which is never changed. Give the output another name.")
+        if out.exists() and not (out.is_file() or out.is_dir()):
+            raise OutputError(f"{out} is not an ordinary file. Give the output another name.")
+        if not overwrite and (any(out.iterdir()) if out.is_dir() else out.exists()):
+            raise OutputError(f"{out} already exists. Use --overwrite to replace it, or choose another name.")
+    except OSError as error:
+        raise _cannot_write(out, error) from error
+
+
+@contextmanager
+def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
+    """Yield a path in a hidden folder beside `out`. What is written there takes its place if the block succeeds.
+
+    Files written next to the yielded path, such as a shapefile's parts, move too. A folder's files replace their
+    namesakes in an existing folder, and leave the rest of it alone.
+    """
+    check_path(out, overwrite=overwrite)
+    target = Path(out).resolve()
+    prefix = f".{target.name[:60]}.partial-"
+    try:
+        for abandoned in target.parent.glob(glob.escape(prefix) + "*"):  # by a run that was killed
+            if (abandoned / "new" / target.name).exists():
+                shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as stage:
+            new = Path(stage, "new", target.name)
+            new.parent.mkdir()
+            yield new
+            _swap_in(new, target, overwrite, bin=Path(stage))
+    except OSError as error:
+        raise _cannot_write(Path(out), error) from error
+
+
+def _swap_in(new: Path, target: Path, overwrite: bool, bin: Path) -> None:
+    companions = [file for file in new.parent.iterdir() if file != new]
+    for file in [new, *companions]:
+        place = target.with_name(file.name)
+        # Two maps of one stem may share a .prj file, which is no loss while they agree.
+        if not (place.is_file() and file.suffix == ".prj" and place.read_bytes() == file.read_bytes()):
+            check_path(place, overwrite=overwrite)
+    if target.exists() and target.is_dir() != new.is_dir():
+        raise OutputError(f"{target} is a {'folder' if target.is_dir() else 'file'}. Give the output another name.")
+    for file in companions:
+        file.replace(target.with_name(file.name))
+    # An old index, CRS or journal would be taken for the new file's own.
+    for suffix in SIDECARS.get(target.suffix.lower(), ()):
+        if target.exists() and new.with_suffix(suffix) not in companions:
+            target.with_suffix(suffix).unlink(missing_ok=True)
+    _move(new, target, bin)
+
+
+def _move(new: Path, target: Path, bin: Path) -> None:
+    if target.is_dir() and target.suffix.lower() == ".gdb":  # a folder that is one dataset
+        target.rename(bin / "old")
+    if new.is_dir() and target.is_dir():
+        for entry in new.iterdir():
+            _move(entry, target / entry.name, bin)
+    else:
+        new.replace(target)
+
+
+def _cannot_write(out: Path, error: OSError) -> OutputError:
+    reason = os.strerror(error.errno) if error.errno else str(error)
+    return OutputError(f"{out} cannot be written: {reason}. Check the disk's free space and your rights to the folder.")

@@ -1,0 +1,163 @@
+"""A map with added columns, and its delivery as a file or a GeoDataFrame."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Bools
+from toposhape.errors import OutputError
+from toposhape.feedback import notice, progress
+from toposhape.files.columns import BATCH_ROWS, to_arrow, unused_name
+from toposhape.files.options import PathLike
+from toposhape.files.reading import parquet
+from toposhape.files.source import Source
+from toposhape.files.writing.atomic import atomic_path, check_path
+from toposhape.files.writing.parquet import write_parquet
+from toposhape.files.writing.rows import Rows
+from toposhape.threads import thread_count, thread_pool
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+Columns: TypeAlias = Mapping[str, pa.Array]
+
+
+def _no_columns(start: int, batch: pa.RecordBatch) -> Columns:
+    return {}
+
+
+@dataclass
+class Result:
+    """A map plus added columns, which are worked out a batch at a time as they are delivered."""
+
+    source: Source
+    added: Callable[[int, pa.RecordBatch], Columns] = _no_columns
+    """From a batch's first row number and its rows to its new columns. Called from several threads at once."""
+    keep: Bools | None = None
+    """Which of the source's rows to deliver."""
+    class_column: str | None = None
+    """The column that colours a GeoPackage and names a drawing's layers; by default `pred_class` or `cluster`."""
+
+    @property
+    def row_count(self) -> int:
+        """The number of rows that are delivered."""
+        return self.source.row_count if self.keep is None else int(self.keep.sum())
+
+    def write(self, out: PathLike, *, overwrite: bool = False, extra_layers: Mapping[str, Source] | None = None) -> int:
+        """Stream the rows to a file, whole or not at all, and return their number.
+
+        Each of `extra_layers` becomes a layer of that name, or a file ``<stem>_<name>`` where the format has one layer.
+        """
+        check_path(out, [self.source], overwrite=overwrite)
+        with atomic_path(out, overwrite=overwrite) as path:
+            self._write_layer(path, path.stem)
+            for name, source in (extra_layers or {}).items():
+                if path.suffix.lower() in (".gpkg", ".gdb"):
+                    Result(source)._write_layer(path, unused_name(name, [path.stem]))
+                else:
+                    Result(source)._write_layer(path.with_stem(f"{path.stem}_{name}"), name)
+        return self.row_count
+
+    def to_frame(self) -> GeoDataFrame:
+        """The rows as a GeoDataFrame, on the input's own index.
+
+        ``attrs["toposhape"]["columns"]`` maps each added column's usual name to the name that it got.
+        """
+        from toposhape.files.frames import table_frame, to_series
+
+        source = self.source
+        with self._rows() as (rows, names):
+            table = pa.Table.from_batches(rows.batches, rows.schema)
+        if source.frame is None:
+            frame = table_frame(
+                table.select(source.schema.names).replace_schema_metadata(source.schema.metadata), source
+            )
+        else:
+            positions = np.arange(len(source.frame)) if source.chosen is None else np.flatnonzero(source.chosen)
+            frame = source.frame.take(positions if self.keep is None else positions[self.keep])
+            frame = frame.set_crs(source.crs, allow_override=True)
+        frame = frame.assign(**{name: to_series(table[name]).array for name in names.values()})
+        frame.attrs = {**frame.attrs, "toposhape": {"columns": names}}
+        return frame
+
+    def _write_layer(self, path: Path, name: str) -> None:
+        for remark in self.source.layer.remarks:
+            notice(remark)
+        with self._rows() as (rows, _):
+            if path.suffix.lower() in parquet.SUFFIXES:
+                write_parquet(rows, path)
+            else:
+                from toposhape.files.writing.gdal_layers import write_layer
+
+                write_layer(rows, path, name)
+
+    @contextmanager
+    def _rows(self) -> Iterator[tuple[Rows, dict[str, str]]]:
+        """The finished rows, and the name that each added column got."""
+        with closing(self._worked_batches()) as worked:
+            first = next(worked)
+            names = _names_for(first[1], self.source.schema.names)
+            schema = pa.schema([*self.source.schema, *((names[name], new.type) for name, new in first[1].items())])
+            batches = (
+                pa.RecordBatch.from_arrays([*batch.columns, *(new[name] for name in names)], schema=schema)
+                for batch, new in itertools.chain([first], worked)
+            )
+            by_class = self.class_column or next((name for name in ("pred_class", "cluster") if name in names), None)
+            yield Rows(self.source, schema, batches, self.row_count, by_class and names.get(by_class, by_class)), names
+
+    def _worked_batches(self) -> Generator[tuple[pa.RecordBatch, Columns]]:
+        """Each batch with its new columns; at least one, so that the columns are known. Threads work a little ahead."""
+        schema = self.source.schema
+        batches: Iterable[pa.RecordBatch] = self.source.batches()
+        if not self.source.row_count:
+            batches = [pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)]
+        ahead: deque[Future[tuple[pa.RecordBatch, Columns]]] = deque()
+        start, pool = 0, thread_pool()
+        try:
+            for batch in progress(batches, "Writing", -(-self.source.layer.row_count // BATCH_ROWS)):
+                if len(batch) == self.source.row_count:  # the only batch, so `added` may use every thread itself
+                    yield self._work(start, batch)
+                elif start == 0 or self.keep is None or self.keep[start : start + len(batch)].any():
+                    ahead.append(pool.submit(self._work, start, batch))
+                start += len(batch)
+                if len(ahead) > thread_count():
+                    yield ahead.popleft().result()
+            while ahead:
+                yield ahead.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _work(self, start: int, batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Columns]:
+        new = self.added(start, batch)
+        if self.keep is None:
+            return batch, new
+        mask = to_arrow(self.keep[start : start + len(batch)])
+        return batch.filter(mask), {name: column.filter(mask) for name, column in new.items()}
+
+
+def _names_for(added: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for name in added:
+        names[name] = unused_name(name, [*taken, *names.values()])
+    if clashes := [f"{name!r} as {given!r}" for name, given in names.items() if given != name]:
+        notice(
+            f"Adding {', '.join(clashes)}, since the map already has {'such columns' if clashes[1:] else 'that column'}."
+        )
+    return names
+
+
+def check_output(out: PathLike, inputs: Sequence[Source], *, overwrite: bool, extra_layers: Sequence[str] = ()) -> None:
+    """Make every refusal that can be made before any work. The first input is the map whose rows will be written."""
+    check_path(out, inputs, overwrite=overwrite)
+    if Path(out).suffix.lower() not in (*parquet.SUFFIXES, ".gpkg", ".shp", ".geojson", ".fgb"):
+        raise OutputError(f"The format of {out} is not known. End its name with .gpkg or .parquet.")
