@@ -8,18 +8,24 @@ from typing import TYPE_CHECKING
 
 # Each public name and its module. None may be the name of a subpackage, which would replace it once imported.
 _HOMES = {
+    "BayesFusionClassifier": "models.classical.estimators",
     "InputError": "errors",
     "ModelError": "errors",
+    "NearestMeanClassifier": "models.classical.estimators",
     "OutputError": "errors",
+    "ShapeDescriptors": "descriptors.transformer",
     "ToposhapeError": "errors",
     "use_threads": "threads",
 }
 
 if TYPE_CHECKING:
+    from toposhape.descriptors.transformer import ShapeDescriptors as ShapeDescriptors
     from toposhape.errors import InputError as InputError
     from toposhape.errors import ModelError as ModelError
     from toposhape.errors import OutputError as OutputError
     from toposhape.errors import ToposhapeError as ToposhapeError
+    from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier
+    from toposhape.models.classical.estimators import NearestMeanClassifier as NearestMeanClassifier
     from toposhape.threads import use_threads as use_threads
 else:
     __all__ = sorted(_HOMES)

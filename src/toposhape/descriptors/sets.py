@@ -1,17 +1,39 @@
-"""The named sets of descriptors."""
+"""The families of descriptors, and the named sets that are made of them."""
+
+from collections.abc import Iterable, Sequence
 
 from toposhape.arrays import Floats
+from toposhape.choices import check_choice
 from toposhape.descriptors.catalogue import Family
+from toposhape.descriptors.contour import CONTOUR
+from toposhape.descriptors.report import report_families
+from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.descriptors.shape import SHAPE
 from toposhape.geometry import Rings
 
-SETS: dict[str, tuple[Family, ...]] = {"shape": (SHAPE,)}
+
+def families_of(names: str | Sequence[str], points: int = DEFAULT_POINTS) -> tuple[Family, ...]:
+    """The families that some names of sets or of families stand for, with outlines resampled to this many points."""
+    families = {SHAPE.name: SHAPE, **report_families(points), CONTOUR.name: CONTOUR}
+    members = {"report": ["scalar", "fourier", "moments"], "all": list(families)} | {name: [name] for name in families}
+    names = [names] if isinstance(names, str) else names
+    for name in names:
+        check_choice("set of descriptors", name, members)
+    return tuple(families[member] for member in dict.fromkeys(member for name in names for member in members[name]))
 
 
-def measure_set(rings: Rings, name: str) -> dict[str, Floats]:
-    """A column for each descriptor of a set."""
+SETS = {name: families_of(name) for name in ("report", "shape", "all")}
+
+
+def measure_families(rings: Rings, families: Iterable[Family]) -> dict[str, Floats]:
+    """A column for each descriptor. One that is in two families, such as area, comes once."""
     return {
         column: values
-        for family in SETS[name]
+        for family in families
         for column, values in zip(family.names, family.measure(rings).T, strict=True)
     }
+
+
+def measure_set(rings: Rings, name: str, points: int = DEFAULT_POINTS) -> dict[str, Floats]:
+    """A column for each descriptor of a set."""
+    return measure_families(rings, families_of(name, points))

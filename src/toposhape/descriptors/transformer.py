@@ -1,0 +1,100 @@
+"""The descriptors as a scikit-learn transformer."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+
+from toposhape.arrays import Array, Floats
+from toposhape.descriptors.catalogue import Family
+from toposhape.descriptors.resampling import DEFAULT_POINTS
+from toposhape.descriptors.sets import families_of, measure_families
+from toposhape.files import ReadOptions, open_map
+from toposhape.geometry import Rings, metric_frame, read_rings
+
+
+class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """Turns polygons into a table of descriptors, in metres. It learns nothing, so it needs no fitting.
+
+    X is a GeoDataFrame, a GeoSeries or an array of shapely geometries. A row with no polygon gives NaN.
+
+    Parameters
+    ----------
+    descriptors
+        A set ("report", "shape", "all"), a family ("scalar", "fourier", "moments", "sized-moments", "chain",
+        "contour"), or a list of these.
+    points
+        How many points the outline is resampled to, for the Fourier, moment and chain-code families.
+    scale_free, mirror_free
+        Keep only the descriptors that ignore size, and only those that ignore a reflection.
+    crs, units
+        For coordinates that do not say what they are.
+
+    >>> import shapely
+    >>> scalars = ShapeDescriptors("scalar", units="m")
+    >>> scalars.get_feature_names_out().tolist()
+    ['area', 'perimeter', 'elongation', 'points']
+    >>> scalars.transform([shapely.box(0, 0, 6, 2), None]).tolist()
+    [[12.0, 16.0, 3.0, 4.0], [nan, nan, nan, nan]]
+    """
+
+    def __init__(
+        self,
+        descriptors: str | Sequence[str] = "report",
+        *,
+        points: int = DEFAULT_POINTS,
+        scale_free: bool = False,
+        mirror_free: bool = False,
+        crs: Any = None,
+        units: str | None = None,
+    ) -> None:
+        self.descriptors = descriptors
+        self.points = points
+        self.scale_free = scale_free
+        self.mirror_free = mirror_free
+        self.crs = crs
+        self.units = units
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters."""
+        self._families()
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        columns = measure_families(self._rings(X), self._families())
+        return np.column_stack([columns[name] for name in self._kept()])
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return np.array(list(self._kept()), dtype=object)
+
+    def get_feature_groups(self) -> list[str]:
+        """The family of each column: the `groups` with which the classifiers take a vote of the families."""
+        return list(self._kept().values())
+
+    def _families(self) -> tuple[Family, ...]:
+        return families_of(self.descriptors, self.points)
+
+    def _kept(self) -> dict[str, str]:
+        return {
+            descriptor.name: family.name
+            for family in self._families()
+            for descriptor in family.descriptors
+            if (descriptor.scale_free or not self.scale_free) and (descriptor.mirror_free or not self.mirror_free)
+        }
+
+    def _rings(self, polygons: Any) -> Rings:
+        if isinstance(polygons, np.ndarray) and polygons.shape[1:] == (1,):
+            polygons = polygons[:, 0]  # as a ColumnTransformer hands over one column
+        source = open_map(polygons, ReadOptions(crs=self.crs, units=self.units))
+        batches = [source.wkb(batch) for batch in source.batches([source.geometry_column])]
+        frame = metric_frame(source.crs, source.metres_per_unit, batches[0])
+        return Rings.join([read_rings(wkb, frame) for wkb in batches])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags

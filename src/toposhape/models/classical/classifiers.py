@@ -1,0 +1,116 @@
+"""The report's two classifiers, as plain arrays. Models and scikit-learn estimators are both thin layers over these."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from toposhape.arrays import Array, Floats, Ints
+from toposhape.choices import check_choice
+from toposhape.models.classical.fusion import RULES, vote
+from toposhape.threads import in_chunks
+
+_VARIANCE_FLOOR = 1e-9  # of a descriptor's typical squared spread
+_FARTHEST = 1e100  # standard deviations; its square is still finite
+_CELLS_AT_ONCE = 2**18
+
+
+@dataclass(frozen=True)
+class Classifier(ABC):
+    """What was learnt from rows of descriptors whose classes are numbered from 0, with none left out."""
+
+    floors: Floats | None  # [descriptor], if each value is replaced by log(abs(value) + floor)
+    means: Floats  # [descriptor, class]
+    groups: Ints  # [descriptor]. Each group is judged alone, and several groups then vote
+
+    def scores(self, values: Floats) -> Floats:
+        """The scores[row, class] of values[row, descriptor]. Each row adds up to one, and its first highest wins."""
+        members = [np.flatnonzero(self.groups == group) for group in np.unique(self.groups)]
+
+        def score_chunk(start: int, stop: int) -> Floats:
+            evidence = self._evidence(np.ascontiguousarray(_rescaled(values[start:stop], self.floors).T)[:, None])
+            results = [self._fuse(evidence[descriptors]) for descriptors in members]
+            return (results[0] if len(results) == 1 else vote(np.stack(results))).T
+
+        return np.concatenate(in_chunks(score_chunk, len(values), size=1 + _CELLS_AT_ONCE // self.means.size))
+
+    @abstractmethod
+    def _evidence(self, values: Floats) -> Floats:
+        """What each descriptor says alone, as [descriptor, class, row], from values[descriptor, 1, row]."""
+
+    @abstractmethod
+    def _fuse(self, evidence: Floats) -> Floats:
+        """The scores[class, row] from one group's evidence."""
+
+
+@dataclass(frozen=True)
+class NearestMean(Classifier):
+    """The class whose mean is nearest, by Euclid. Its score is its share of the inverse distances."""
+
+    @classmethod
+    def fit(cls, values: Floats, codes: Ints, groups: Ints, *, log: bool = False) -> Self:
+        floors = _log_floors(values) if log else None
+        means, _ = class_statistics(_rescaled(values, floors), codes)
+        return cls(floors, means, groups)
+
+    def _evidence(self, values: Floats) -> Floats:
+        return np.square(values - self.means[:, :, None])
+
+    def _fuse(self, evidence: Floats) -> Floats:
+        distances = np.maximum(np.sqrt(evidence.sum(axis=0)), 1 / _FARTHEST)
+        scores: Floats = 1 / (distances * (1 / distances).sum(axis=0))
+        return scores
+
+
+@dataclass(frozen=True)
+class Bayes(Classifier):
+    """A Bayes classifier for each descriptor, with a normal curve for each class, and a rule that fuses them."""
+
+    deviations: Floats  # [descriptor, class]
+    priors: Floats  # [class]
+    rule: str
+
+    @classmethod
+    def fit(cls, values: Floats, codes: Ints, groups: Ints, rule: str, *, log: bool = False) -> Self:
+        check_choice("rule", rule, RULES)
+        floors = _log_floors(values) if log else None
+        values = _rescaled(values, floors)
+        means, deviations = class_statistics(values, codes)
+        # Each floor is on its descriptor's own scale. That is not its variance, which one huge field can dominate.
+        spreads = _percentile_of_nonzero(values - np.median(values, axis=0), 50)
+        deviations = np.maximum(deviations, np.sqrt(_VARIANCE_FLOOR) * spreads[:, None])
+        return cls(floors, means, groups, deviations, np.bincount(codes) / len(codes), rule)
+
+    def _evidence(self, values: Floats) -> Floats:
+        """Log posteriors."""
+        distances = np.minimum(np.abs(values - self.means[:, :, None]) / self.deviations[:, :, None], _FARTHEST)
+        joint = np.log(self.priors / self.deviations)[:, :, None] - distances**2 / 2
+        joint -= joint.max(axis=1, keepdims=True)
+        log_posteriors: Floats = joint - np.log(np.exp(joint).sum(axis=1, keepdims=True))
+        return log_posteriors
+
+    def _fuse(self, evidence: Floats) -> Floats:
+        return RULES[self.rule](evidence, self.priors)
+
+
+def class_statistics(values: Floats, codes: Ints) -> tuple[Floats, Floats]:
+    """The means and the standard deviations, each as [descriptor, class]."""
+    counts = np.bincount(codes)
+    means = np.array([np.bincount(codes, column) for column in values.T]) / counts
+    squares = np.array([np.bincount(codes, column**2) for column in values.T - means[:, codes]])
+    return means, np.sqrt(squares / counts)
+
+
+def _log_floors(values: Floats) -> Floats:
+    """For each descriptor, a magnitude small enough to stand in for zero without making an outlier of it."""
+    return _percentile_of_nonzero(values, 1)
+
+
+def _rescaled(values: Floats, floors: Floats | None) -> Floats:
+    return values if floors is None else np.log(np.abs(values) + floors)
+
+
+def _percentile_of_nonzero(values: Array, rank: float) -> Floats:
+    """Of each column's magnitudes, leaving out zeros; 1 for a column of zeros."""
+    return np.array([np.percentile(column[column > 0], rank) if column.any() else 1.0 for column in np.abs(values).T])
