@@ -15,6 +15,8 @@ _HOMES = {
     "OutputError": "errors",
     "ShapeDescriptors": "descriptors.transformer",
     "ToposhapeError": "errors",
+    "plot": "reports.plot",
+    "report": "reports.map_page",
     "use_threads": "threads",
 }
 
@@ -26,6 +28,8 @@ if TYPE_CHECKING:
     from toposhape.errors import ToposhapeError as ToposhapeError
     from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier
     from toposhape.models.classical.estimators import NearestMeanClassifier as NearestMeanClassifier
+    from toposhape.reports.map_page import report as report
+    from toposhape.reports.plot import plot as plot
     from toposhape.threads import use_threads as use_threads
 else:
     __all__ = sorted(_HOMES)

@@ -1,0 +1,164 @@
+"""The polygons that a page shows: all or, on a map too large for a browser, the doubtful and their surroundings.
+
+The map is streamed, so memory is bounded by the size of the page.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from toposhape.arrays import Floats, Ints
+from toposhape.errors import InputError
+from toposhape.feedback import progress
+from toposhape.files import Source, to_arrow, to_numpy
+from toposhape.files.columns import as_text
+from toposhape.geometry import Rings, read_boxes, read_rings
+from toposhape.geometry.boxes import overlapping
+from toposhape.jobs.inputs import frame_of
+
+MAX_POLYGONS = 250_000
+MAX_VERTICES = 12_000_000
+SURROUNDINGS = 40.0  # metres
+_WIDEST_WINDOW = 400.0  # metres; the box of one long road would otherwise fill the page
+_BYTES_PER_VERTEX = 16  # in WKB
+_ID_NAME = re.compile(r"toid|(gml|feature|lokaal|object|global|f|uu|gu|o)?_?id|ogc_fid|identificatie", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """Rows of a map that have a polygon, the largest first so that none is drawn over a smaller one."""
+
+    rows: Ints
+    rings: Rings
+    id_name: str
+    ids: list[str | None]
+    omission: str | None  # what to tell the reader, if polygons were left out
+
+
+class _Piece(NamedTuple):
+    rows: Ints
+    wkb: pa.Array
+    ids: pa.Array
+
+    def take(self, places: Ints) -> "_Piece":
+        return _Piece(self.rows[places], self.wkb.take(to_arrow(places)), self.ids.take(to_arrow(places)))
+
+
+def excerpt_of(
+    source: Source, rows: Ints, doubtful: Ints, *, id_column: str | None = None, max_polygons: int = MAX_POLYGONS
+) -> Excerpt:
+    """Choose among `rows`, which are in rising order. `doubtful` are those that matter most, the first most of all."""
+    if max_polygons < 1:
+        raise InputError(f"max_polygons must be 1 or more, not {max_polygons}.")
+    id_column = id_column or _id_column(source)
+
+    def pieces() -> Iterator[_Piece]:
+        return _pieces(source, rows, id_column)
+
+    # Earlier rows have no claim over later ones, so this pass is of use only if everything fits.
+    shown = _all_of(pieces()) if len(rows) <= max_polygons else None
+    omission = None
+    if shown is None:
+        centres = doubtful if len(doubtful) else rows[:: len(rows) // 100 + 1]
+        shown = _most_wanted(pieces(), _ranker(source, pieces(), centres), max_polygons)
+        kind = "most doubtful" if len(doubtful) else "sampled"
+        omission = (
+            f"A page holds {max_polygons:,} polygons or {MAX_VERTICES:,} vertices, and this map has more. It shows "
+            f"{len(shown.rows):,} of {len(rows):,}: the {np.isin(centres, shown.rows).sum():,} {kind}, with their "
+            "surroundings."
+        )
+    rings = read_rings(shown.wkb, frame_of(source))
+    if not rings.present.any():
+        raise InputError(f"{source.name} has no polygon to show. Check the file and --layer.")
+    boxes = rings.boxes()
+    order = np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")[: rings.present.sum()]
+    id_name = "index" if id_column == "__index_level_0__" else id_column or "row"
+    return Excerpt(shown.rows[order], rings.take(order), id_name, shown.ids.take(to_arrow(order)).to_pylist(), omission)
+
+
+def _id_column(source: Source) -> str | None:
+    """A column named like an id, or else the format's own feature id, or else a GeoDataFrame's index."""
+    index = (source.schema.pandas_metadata or {}).get("index_columns", [])
+    stored = [name for name in [source.layer.id_column, *index] if name in source.attributes]
+    named = [name for name in source.attributes if _ID_NAME.fullmatch(name) and name not in stored]
+    return next(iter(named + stored), None)
+
+
+def _pieces(source: Source, rows: Ints, id_column: str | None) -> Iterator[_Piece]:
+    first = 0
+    columns = [source.geometry_column] + ([id_column] if id_column else [])
+    for batch in progress(source.batches(columns), "Drawing"):
+        start, stop = np.searchsorted(rows, [first, first + len(batch)])
+        ids = batch[id_column] if id_column else to_arrow(np.arange(first, first + len(batch)))
+        # Ids travel as text, since a browser would round a large integer.
+        whole = _Piece(np.arange(first, first + len(batch)), source.wkb(batch).cast(pa.large_binary()), as_text(ids))
+        yield whole.take(rows[start:stop] - first)
+        first += len(batch)
+
+
+def _joined(pieces: list[_Piece]) -> _Piece:
+    rows, wkb, ids = zip(*pieces, strict=True)
+    return _Piece(np.concatenate(rows), pa.concat_arrays(wkb), pa.concat_arrays(ids))
+
+
+def _vertex_counts(wkb: pa.Array) -> Ints:
+    return to_numpy(pc.binary_length(wkb)) // _BYTES_PER_VERTEX
+
+
+def _all_of(pieces: Iterator[_Piece]) -> _Piece | None:
+    """All the pieces, or None if they have too many vertices."""
+    held, vertices = [], 0
+    for piece in pieces:
+        held.append(piece)
+        vertices += _vertex_counts(piece.wkb).sum()
+        if vertices > MAX_VERTICES:
+            return None
+    return _joined(held)
+
+
+def _ranker(source: Source, pieces: Iterator[_Piece], centres: Ints) -> Callable[[_Piece], Floats]:
+    """Ranks the centres first, in order, and then the surroundings of each in turn. Other rows rank as infinity."""
+    frame = frame_of(source)
+    windows = np.full((len(centres), 4), np.nan)
+    for piece in pieces:
+        _, places, ranks = np.intersect1d(piece.rows, centres, assume_unique=True, return_indices=True)
+        windows[ranks] = frame.boxes(read_boxes(piece.take(places).wkb))
+    middles = (windows[:, :2] + windows[:, 2:]) / 2
+    reach = np.minimum(windows[:, 2:] - middles + SURROUNDINGS, _WIDEST_WINDOW / 2)
+    windows = np.hstack([middles - reach, middles + reach])
+
+    def rank(piece: _Piece) -> Floats:
+        best = np.full(len(piece.rows), np.inf)
+        places, near = overlapping(frame.boxes(read_boxes(piece.wkb)), windows)
+        np.minimum.at(best, places, len(centres) + near)
+        _, places, ranks = np.intersect1d(piece.rows, centres, assume_unique=True, return_indices=True)
+        best[places] = ranks
+        return best
+
+    return rank
+
+
+def _most_wanted(pieces: Iterator[_Piece], rank: Callable[[_Piece], Floats], max_polygons: int) -> _Piece:
+    """As many of the best-ranked rows as fit on a page."""
+    held: list[_Piece] = []
+    ranks, vertices = np.zeros(0), np.zeros(0, np.int64)
+    cut_off = np.inf
+    for piece in pieces:
+        piece_ranks = rank(piece)
+        places = np.flatnonzero(piece_ranks < cut_off)
+        held.append(piece.take(places))
+        ranks = np.concatenate([ranks, piece_ranks[places]])
+        vertices = np.concatenate([vertices, _vertex_counts(held[-1].wkb)])
+        if len(ranks) > max_polygons or vertices.sum() > MAX_VERTICES:
+            order = np.argsort(ranks, kind="stable")
+            room = min(max_polygons, int(np.searchsorted(np.cumsum(vertices[order]), MAX_VERTICES, "right")))
+            # All of a rank goes together: surroundings with random gaps would mislead.
+            cut_off = ranks[order[room]]
+            places = np.flatnonzero(ranks < cut_off)
+            held, ranks, vertices = [_joined(held).take(places)], ranks[places], vertices[places]
+    return _joined(held)

@@ -1,0 +1,91 @@
+"""Polygons and findings, in the form that the map's scripts read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from toposhape.descriptors.shape import SHAPE
+from toposhape.files import to_arrow
+from toposhape.jobs.view import MapView
+from toposhape.reports.excerpt import Excerpt
+from toposhape.reports.findings import Findings
+from toposhape.reports.packing import Packed, pack_numbers, pack_text
+from toposhape.reports.themes import Theme, class_entries
+from toposhape.threads import in_chunks
+
+_FINEST_STEP = 0.01  # metres
+_LIKELIEST = 5
+_MEASURES = {
+    "area": "Area",
+    "length": "Length",
+    "width": "Width",
+    "perimeter": "Perimeter",
+    "mean_width": "Mean width",
+    "compact": "Compactness",
+}
+
+
+def polygon_data(excerpt: Excerpt) -> dict[str, Any]:
+    """Outlines, ids and measures. Vertices are steps on a centimetre grid, which compress well."""
+    rings = excerpt.rings
+    (west, south), (east, north) = rings.xy.min(axis=0), rings.xy.max(axis=0)
+    step = max(_FINEST_STEP, (east - west) / 2**30, (north - south) / 2**30)
+    table = SHAPE.measure(rings)
+    columns = [SHAPE.names.index(name) for name in _MEASURES]
+    return {
+        "step": step,
+        "x": pack_numbers(np.diff(np.rint((rings.xy[:, 0] - west) / step), prepend=0), "int32"),
+        "y": pack_numbers(np.diff(np.rint((north - rings.xy[:, 1]) / step), prepend=0), "int32"),
+        "ringSizes": pack_numbers(np.diff(rings.ring_starts), "int32"),
+        "ringCounts": pack_numbers(np.diff(rings.row_starts), "int32"),
+        "scale": pack_numbers(rings.scale, "float32"),
+        "idName": excerpt.id_name,
+        "ids": pack_text(excerpt.ids),
+        "measures": [
+            {"name": name, "unit": SHAPE.descriptors[column].unit, "values": pack_numbers(table[:, column], "float32")}
+            for name, column in zip(_MEASURES.values(), columns, strict=True)
+        ],
+    }
+
+
+def findings_data(view: MapView, findings: Findings, themes: Sequence[Theme]) -> dict[str, Any]:
+    """The classes and legends, and columns with an entry for each row of the findings."""
+    columns = {
+        "predicted": pack_numbers(findings.predicted, "int16"),
+        "confidence": pack_numbers(findings.confidence, "float32"),
+        **{f"theme {theme.name}": pack_numbers(theme.keys, "int16") for theme in themes},
+        **_likeliest(view, findings),
+    }
+    if findings.given is not None:
+        columns["given"] = pack_numbers(findings.given, "int16")
+    if findings.suspicion is not None:
+        columns["suspicion"] = pack_numbers(findings.suspicion, "float32")
+    if view.reasons is not None:
+        columns["reason"] = pack_text(view.reasons.take(to_arrow(findings.rows)).to_pylist())
+    return {
+        "classes": [entry._asdict() for entry in class_entries(findings.classes)],
+        "themes": [
+            {"name": theme.name, "title": theme.title, "legend": [entry._asdict() for entry in theme.legend]}
+            for theme in themes
+        ],
+        "likeliest": min(_LIKELIEST, len(findings.classes)),
+        "columns": columns,
+    }
+
+
+def _likeliest(view: MapView, findings: Findings) -> dict[str, Packed]:
+    """Each row's few likeliest classes, so that the page does not grow with the number of classes."""
+
+    def rank(start: int, stop: int) -> tuple[Any, Any]:
+        probabilities = view.probabilities[findings.rows[start:stop]]
+        codes = np.argsort(-probabilities, axis=1, kind="stable")[:, :_LIKELIEST]
+        return codes.astype(np.int16), np.take_along_axis(probabilities, codes, axis=1)
+
+    codes, chances = (np.concatenate(parts) for parts in zip(*in_chunks(rank, len(findings.rows)), strict=True))
+    chances = np.floor(chances * 2**16) / 2**16  # finer than the page prints, and far smaller once compressed
+    columns = {}
+    for place in range(codes.shape[1]):
+        columns[f"class {place}"] = pack_numbers(codes[:, place], "int16")
+        columns[f"chance {place}"] = pack_numbers(chances[:, place], "float32")
+    return columns

@@ -1,0 +1,76 @@
+"""The ways to colour a map, shared by the pages and the static plot."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from toposhape.arrays import Floats, Ints
+from toposhape.palette import class_colours
+from toposhape.reports.findings import Findings
+
+BLANK = "#ffffff"
+# From calm to alarming. Lightness falls at each step, so the order survives any colour blindness and greyscale print.
+_RAMP = ("#f1eee0", "#fbd283", "#f08a4b", "#c2385a", "#55186b")
+
+
+class Entry(NamedTuple):
+    """One line of a legend."""
+
+    name: str
+    colour: str
+
+
+@dataclass(frozen=True)
+class Theme:
+    """A legend, and each polygon's place in it."""
+
+    name: str
+    title: str
+    legend: list[Entry]
+    keys: Ints
+
+
+def themes_of(findings: Findings) -> list[Theme]:
+    """Every theme that the findings can fill, the most telling first."""
+    themes = [] if findings.suspicion is None else [suspicion_theme(findings.suspicion)]
+    title = "Class" if findings.given is None else "Predicted class"
+    themes.append(class_theme("Class", title, findings.classes, findings.predicted))
+    if findings.given is not None:
+        themes.append(class_theme("Given", "Given class", findings.classes, findings.given))
+    if not np.isnan(findings.confidence).all():
+        themes.append(confidence_theme(findings.confidence))
+    if findings.given is not None:
+        themes.append(_error_theme(findings))
+    return themes
+
+
+def class_entries(classes: list[str]) -> list[Entry]:
+    return list(map(Entry, classes, class_colours(classes)))
+
+
+def class_theme(name: str, title: str, classes: list[str], codes: Ints) -> Theme:
+    legend = [*class_entries(classes), Entry("no class", BLANK)]
+    return Theme(name, title, legend, np.where(codes >= 0, codes, len(classes)))
+
+
+def confidence_theme(confidence: Floats) -> Theme:
+    names = ["under 50%", "50 to 70%", "70 to 90%", "90 to 99%", "99% or more", "not predicted"]
+    legend = list(map(Entry, names, [*reversed(_RAMP), BLANK]))
+    return Theme("Confidence", "Confidence", legend, _bands(confidence, [0.5, 0.7, 0.9, 0.99]))
+
+
+def suspicion_theme(suspicion: Floats) -> Theme:
+    names = ["0.8 or more", "0.5 to 0.8", "0.2 to 0.5", "0.05 to 0.2", "under 0.05", "not audited"]
+    legend = list(map(Entry, names, [*reversed(_RAMP), BLANK]))
+    return Theme("Suspicion", "Suspicion", legend, _bands(suspicion, [0.8, 0.5, 0.2, 0.05]))
+
+
+def _error_theme(findings: Findings) -> Theme:
+    legend = [Entry("differs", "#c8481b"), Entry("agrees", "#d5e2ec"), Entry("not compared", BLANK)]
+    return Theme("Error", "Against the given class", legend, np.select([findings.wrong, findings.scored], [0, 1], 2))
+
+
+def _bands(values: Floats, breaks: list[float]) -> Ints:
+    """Each value's band, where a break belongs to the band of higher values. NaN has a band of its own, the last."""
+    return np.where(np.isnan(values), len(breaks) + 1, np.digitize(values, np.array(breaks, values.dtype)))

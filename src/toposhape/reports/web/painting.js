@@ -1,0 +1,116 @@
+const PAPER = "#fbfaf7";
+const FADED = "#e9e7e2";
+const VERTICES_PER_BATCH = 3000;
+const MOST_MARKERS = 3000;
+
+/** Size a canvas to the camera at the screen's full resolution, and clear it. */
+export function blankContext(canvas, { width, height }, options) {
+  const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
+  const context = canvas.getContext("2d", options);
+  context.reset();
+  context.scale(across / width, down / height);
+  return context;
+}
+
+export function fillWithPaper(context, { width, height }) {
+  context.fillStyle = PAPER;
+  context.fillRect(0, 0, width, height);
+}
+
+/**
+ * One picture of the map, painted a few milliseconds at a time so that the page never stalls.
+ *
+ * A style is {keys, colours, only}: each polygon's position in `colours`, and a test for the polygons to pick out.
+ */
+export class Painting {
+  #next = 0;
+
+  constructor(shapes, style, camera, canvas = new OffscreenCanvas(1, 1)) {
+    Object.assign(this, { shapes, style, camera, canvas });
+    this.polygons = shapes.meeting(camera.box);
+    this.vertexCount = this.polygons.reduce((sum, polygon) => sum + shapes.vertexCount(polygon), 0);
+  }
+
+  get begun() {
+    return this.context !== undefined;
+  }
+
+  get done() {
+    return this.begun && this.#next === this.polygons.length;
+  }
+
+  advance(milliseconds) {
+    const deadline = performance.now() + milliseconds;
+    if (!this.begun) this.#begin();
+    while (!this.done && performance.now() < deadline) {
+      for (let vertices = 0; vertices < VERTICES_PER_BATCH && !this.done; this.#next++) {
+        this.#paint(this.polygons[this.#next]);
+        vertices += this.shapes.vertexCount(this.polygons[this.#next]);
+      }
+      // The browser puts off drawing until a pixel is read, which would hide the cost from the deadline.
+      this.context.getImageData(0, 0, 1, 1);
+    }
+    if (this.done) this.#finish();
+  }
+
+  /** Draw the picture where it belongs in the view of another camera. */
+  showIn(context, camera) {
+    const ratio = camera.zoom / this.camera.zoom;
+    const [x, y] = camera.toPixels(this.camera.left, this.camera.top);
+    context.drawImage(this.canvas, x, y, this.camera.width * ratio, this.camera.height * ratio);
+  }
+
+  #begin() {
+    this.context = blankContext(this.canvas, this.camera, { willReadFrequently: true });
+    // Outlines fade in as polygons grow: from afar they would turn the whole map grey.
+    const strength = Math.min(1, (this.shapes.typicalSize * this.camera.zoom - 3) / 20);
+    this.outlined = strength > 0;
+    this.context.strokeStyle = `rgb(45 38 30 / ${0.42 * strength})`;
+    this.context.lineWidth = 1 / Math.max(1, devicePixelRatio / 1.4);
+  }
+
+  #colourOf(polygon) {
+    const { keys, colours, only } = this.style;
+    return !only || only(polygon) ? colours[keys[polygon]] : FADED;
+  }
+
+  #paint(polygon) {
+    const { context, camera, shapes } = this;
+    const { boxes } = shapes;
+    const width = (boxes[4 * polygon + 2] - boxes[4 * polygon]) * camera.zoom;
+    const height = (boxes[4 * polygon + 3] - boxes[4 * polygon + 1]) * camera.zoom;
+    context.fillStyle = this.#colourOf(polygon);
+    if (width < 2 && height < 2) {
+      const [x, y] = camera.toPixels(boxes[4 * polygon], boxes[4 * polygon + 1]);
+      context.fillRect(Math.round(x), Math.round(y), 1, 1);
+      return;
+    }
+    shapes.trace(context, polygon, camera);
+    context.fill("evenodd");
+    if (this.outlined) context.stroke();
+  }
+
+  #finish() {
+    const picked = this.style.only ? this.polygons.filter(this.style.only) : [];
+    if (picked.length <= MOST_MARKERS) picked.forEach((polygon) => this.#emphasise(polygon));
+    this.context.globalCompositeOperation = "destination-over";
+    fillWithPaper(this.context, this.camera);
+  }
+
+  /** Outline a picked polygon, or put a dot on it if it is too small to find. */
+  #emphasise(polygon) {
+    const { context, camera, shapes } = this;
+    const [left, top, right, bottom] = shapes.box(polygon);
+    if (Math.max(right - left, bottom - top) * camera.zoom < 8) {
+      context.beginPath();
+      context.arc(...camera.toPixels((left + right) / 2, (top + bottom) / 2), 3.5, 0, 2 * Math.PI);
+      context.fillStyle = this.#colourOf(polygon);
+      context.fill();
+    } else {
+      shapes.trace(context, polygon, camera);
+    }
+    context.strokeStyle = "#22262b";
+    context.stroke();
+  }
+}

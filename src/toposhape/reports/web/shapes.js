@@ -1,0 +1,117 @@
+/** The polygons, largest first, on an integer grid whose y axis points down the screen. */
+export class Shapes {
+  constructor({ x, y, ringSizes, ringCounts, step, scale }) {
+    this.count = ringCounts.length;
+    this.x = accumulate(x);
+    this.y = accumulate(y);
+    this.ringStarts = startsOf(ringSizes);
+    this.firstRings = startsOf(ringCounts);
+    this.step = step;
+    this.scale = scale;
+    this.boxes = new Int32Array(4 * this.count);
+    for (let polygon = 0; polygon < this.count; polygon++) this.#measureBox(polygon);
+    this.extent = this.boxRound(ringCounts.keys());
+    const [left, top, right, bottom] = this.box(this.count >> 1);
+    this.typicalSize = (right - left + bottom - top) / 2;
+  }
+
+  box(polygon) {
+    return this.boxes.subarray(4 * polygon, 4 * polygon + 4);
+  }
+
+  boxRound(polygons) {
+    const round = [Infinity, Infinity, -Infinity, -Infinity];
+    for (const polygon of polygons) {
+      for (let axis = 0; axis < 2; axis++) {
+        round[axis] = Math.min(round[axis], this.boxes[4 * polygon + axis]);
+        round[axis + 2] = Math.max(round[axis + 2], this.boxes[4 * polygon + axis + 2]);
+      }
+    }
+    return round;
+  }
+
+  vertexCount(polygon) {
+    return this.ringStarts[this.firstRings[polygon + 1]] - this.ringStarts[this.firstRings[polygon]];
+  }
+
+  /** The polygons whose boxes meet this one. A scan of 250,000 takes about a millisecond, so there is no index. */
+  meeting([left, top, right, bottom]) {
+    const { boxes } = this;
+    const found = [];
+    for (let at = 0; at < boxes.length; at += 4) {
+      if (boxes[at] <= right && boxes[at + 2] >= left && boxes[at + 1] <= bottom && boxes[at + 3] >= top) {
+        found.push(at / 4);
+      }
+    }
+    return found;
+  }
+
+  /** The smallest polygon that covers a point, or null. */
+  at(x, y) {
+    return this.meeting([x, y, x, y]).findLast((polygon) => this.#covers(polygon, x, y)) ?? null;
+  }
+
+  /** True metres in a grid step near a point. On a map of a whole country that varies from place to place. */
+  metresPerStep(x, y) {
+    let nearest = 0;
+    let least = Infinity;
+    for (let polygon = 0; polygon < this.count; polygon += Math.ceil(this.count / 2000)) {
+      const distance = Math.abs(this.boxes[4 * polygon] - x) + Math.abs(this.boxes[4 * polygon + 1] - y);
+      if (distance < least) [nearest, least] = [polygon, distance];
+    }
+    return this.step * this.scale[nearest];
+  }
+
+  /** Start a path round the polygon, without the vertices that fall too close together to see. */
+  trace(context, polygon, { left, top, zoom }) {
+    const { x, y, ringStarts, firstRings } = this;
+    context.beginPath();
+    for (let ring = firstRings[polygon]; ring < firstRings[polygon + 1]; ring++) {
+      let lastX = (x[ringStarts[ring]] - left) * zoom;
+      let lastY = (y[ringStarts[ring]] - top) * zoom;
+      context.moveTo(lastX, lastY);
+      for (let vertex = ringStarts[ring] + 1; vertex < ringStarts[ring + 1]; vertex++) {
+        const nextX = (x[vertex] - left) * zoom;
+        const nextY = (y[vertex] - top) * zoom;
+        if (Math.abs(nextX - lastX) + Math.abs(nextY - lastY) < 0.6) continue;
+        context.lineTo((lastX = nextX), (lastY = nextY));
+      }
+      context.closePath();
+    }
+  }
+
+  #measureBox(polygon) {
+    let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
+    const first = this.ringStarts[this.firstRings[polygon]];
+    for (let vertex = first, end = first + this.vertexCount(polygon); vertex < end; vertex++) {
+      left = Math.min(left, this.x[vertex]);
+      right = Math.max(right, this.x[vertex]);
+      top = Math.min(top, this.y[vertex]);
+      bottom = Math.max(bottom, this.y[vertex]);
+    }
+    this.boxes.set([left, top, right, bottom], 4 * polygon);
+  }
+
+  #covers(polygon, pointX, pointY) {
+    const { x, y, ringStarts, firstRings } = this;
+    let inside = false;
+    for (let ring = firstRings[polygon]; ring < firstRings[polygon + 1]; ring++) {
+      for (let b = ringStarts[ring], a = ringStarts[ring + 1] - 1; b < ringStarts[ring + 1]; a = b++) {
+        if (y[a] > pointY === y[b] > pointY) continue;
+        if (pointX < x[a] + ((x[b] - x[a]) * (pointY - y[a])) / (y[b] - y[a])) inside = !inside;
+      }
+    }
+    return inside;
+  }
+}
+
+function accumulate(steps) {
+  for (let at = 1; at < steps.length; at++) steps[at] += steps[at - 1];
+  return steps;
+}
+
+function startsOf(sizes) {
+  const starts = new Int32Array(sizes.length + 1);
+  starts.set(sizes, 1);
+  return accumulate(starts);
+}

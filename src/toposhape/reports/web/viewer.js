@@ -1,0 +1,166 @@
+import { Camera } from "./camera.js";
+import { listenForGestures } from "./gestures.js";
+import { Painting, blankContext, fillWithPaper } from "./painting.js";
+
+const SLICE_MILLISECONDS = 14;
+const SETTLE_MILLISECONDS = 90;
+const FLIGHT_MILLISECONDS = 380;
+const VERTICES_WHILE_MOVING = 25000;
+const MOST_PIXELS_PER_METRE = 200;
+const CONTEXT_METRES = 55;
+
+/**
+ * A map that pans and zooms.
+ *
+ * While the view moves it shows earlier paintings, shifted and stretched, so its speed does not depend on the
+ * number of polygons. The canvas is `aria-busy` until the picture is sharp.
+ */
+export class Viewer {
+  #style = null;
+  #selected = null;
+  #flight = null;
+  #movedAt = 0;
+  #frameRequested = false;
+  #overview = null; // the whole map, behind the others
+  #finished = null;
+  #underway = null;
+  #spareCanvas;
+
+  constructor(canvas, shapes, { onClick, onMove }) {
+    Object.assign(this, { canvas, shapes, onMove });
+    this.camera = new Camera({ x: 0, y: 0, zoom: 1, ...this.#size() });
+    this.camera = this.#home();
+    listenForGestures(canvas, {
+      pan: (x, y) => this.#jumpTo(this.camera.panned(x, y)),
+      zoom: (factor, x, y) => this.zoomBy(factor, x, y),
+      click: (x, y) => onClick(shapes.at(...this.camera.toGrid(x, y))),
+    });
+    let seen = canvas.clientWidth > 0; // a notebook may lay the page out only later
+    new ResizeObserver(() => {
+      this.camera = this.camera.with(this.#size());
+      if (!seen) this.camera = this.#home();
+      seen ||= canvas.clientWidth > 0;
+      this.#moveTo(this.camera);
+    }).observe(canvas);
+  }
+
+  setStyle(style) {
+    this.#style = style;
+    this.#underway = this.#overview = null;
+    this.#requestFrame();
+  }
+
+  select(polygon) {
+    this.#selected = polygon;
+    this.#requestFrame();
+  }
+
+  zoomBy(factor, x = this.camera.width / 2, y = this.camera.height / 2) {
+    const closest = MOST_PIXELS_PER_METRE * this.shapes.step;
+    const zoom = Math.min(Math.max(this.camera.zoom * factor, this.#home().zoom / 2), closest);
+    this.#jumpTo(this.camera.zoomed(zoom, x, y));
+  }
+
+  flyHome() {
+    this.#fly(this.#home());
+  }
+
+  /** Bring a box into view, with enough round it to judge it by. */
+  flyTo(box, share) {
+    const fitted = this.camera.fitted(box, share);
+    const closest = (Math.min(fitted.width, fitted.height) * this.shapes.step) / CONTEXT_METRES;
+    this.#fly(fitted.with({ zoom: Math.min(fitted.zoom, closest) }));
+  }
+
+  #size() {
+    return { width: this.canvas.clientWidth || 1, height: this.canvas.clientHeight || 1 };
+  }
+
+  #home() {
+    return this.camera.fitted(this.shapes.extent, 0.9);
+  }
+
+  #fly(end) {
+    const duration = matchMedia("(prefers-reduced-motion: reduce)").matches ? 1 : FLIGHT_MILLISECONDS;
+    this.#flight = { start: this.camera, end, since: performance.now(), duration };
+    this.#requestFrame();
+  }
+
+  #jumpTo(camera) {
+    this.#flight = null;
+    this.#moveTo(camera);
+  }
+
+  #moveTo(camera) {
+    this.camera = camera;
+    this.#movedAt = performance.now();
+    this.#underway = null;
+    this.#requestFrame();
+  }
+
+  #requestFrame() {
+    this.canvas.ariaBusy = true;
+    if (this.#frameRequested) return;
+    this.#frameRequested = true;
+    requestAnimationFrame(() => {
+      this.#frameRequested = false;
+      this.#advanceFlight();
+      this.#advancePainting();
+      this.#draw();
+      this.onMove(this.camera);
+      if (this.#flight || !this.#isSharp() || !this.#overview?.done) this.#requestFrame();
+      this.canvas.ariaBusy = Boolean(this.#flight) || !this.#isSharp();
+    });
+  }
+
+  #isSharp() {
+    return this.#finished?.camera === this.camera && this.#finished.style === this.#style;
+  }
+
+  #advanceFlight() {
+    if (!this.#flight) return;
+    const { start, end, since, duration } = this.#flight;
+    const progress = Math.min(1, (performance.now() - since) / duration);
+    this.#moveTo(start.towards(end, progress).with(this.#size()));
+    if (progress === 1) this.#flight = null;
+  }
+
+  #advancePainting() {
+    const moving = performance.now() - this.#movedAt < SETTLE_MILLISECONDS;
+    if (this.#isSharp()) {
+      this.#overview ??= new Painting(this.shapes, this.#style, this.#home());
+      if (!moving && !this.#overview.done) this.#overview.advance(SLICE_MILLISECONDS);
+      return;
+    }
+    this.#underway ??= new Painting(this.shapes, this.#style, this.camera, this.#spareCanvas);
+    this.#spareCanvas = this.#underway.canvas;
+    if (moving && this.#underway.vertexCount > VERTICES_WHILE_MOVING) return;
+    this.#underway.advance(SLICE_MILLISECONDS);
+    if (this.#underway.done) {
+      this.#spareCanvas = this.#finished?.canvas;
+      [this.#finished, this.#underway] = [this.#underway, null];
+    }
+  }
+
+  #draw() {
+    const context = blankContext(this.canvas, this.camera);
+    fillWithPaper(context, this.camera);
+    const paintings = this.#isSharp() ? [this.#finished] : [this.#overview, this.#finished, this.#underway];
+    for (const painting of paintings) if (painting?.begun) painting.showIn(context, this.camera);
+    if (this.#selected !== null) this.#drawSelection(context);
+  }
+
+  /** A dark line in a white casing shows against every fill. A ring marks a polygon too small to see. */
+  #drawSelection(context) {
+    const [left, top, right, bottom] = this.shapes.box(this.#selected);
+    this.shapes.trace(context, this.#selected, this.camera);
+    if (Math.max(right - left, bottom - top) * this.camera.zoom < 16) {
+      context.beginPath();
+      context.arc(...this.camera.toPixels((left + right) / 2, (top + bottom) / 2), 15, 0, 2 * Math.PI);
+    }
+    context.lineJoin = "round";
+    for (const [strokeStyle, lineWidth] of [["#fff", 6], ["#14171a", 2.5]]) {
+      Object.assign(context, { strokeStyle, lineWidth }).stroke();
+    }
+  }
+}
