@@ -9,14 +9,23 @@ from typing import TYPE_CHECKING
 # Each public name and its module. None may be the name of a subpackage, which would replace it once imported.
 _HOMES = {
     "BayesFusionClassifier": "models.classical.estimators",
+    "Evaluation": "jobs.scores",
     "InputError": "errors",
+    "Model": "models",
     "ModelError": "errors",
     "NearestMeanClassifier": "models.classical.estimators",
     "OutputError": "errors",
     "ShapeDescriptors": "descriptors.transformer",
     "ToposhapeError": "errors",
+    "classify": "jobs.classify",
+    "describe": "jobs.describe",
+    "evaluate": "jobs.evaluate",
+    "info": "jobs.info",
+    "load": "models",
+    "neighbour_graph": "jobs.graph",
     "plot": "reports.plot",
     "report": "reports.map_page",
+    "train": "jobs.train",
     "use_threads": "threads",
 }
 
@@ -26,6 +35,15 @@ if TYPE_CHECKING:
     from toposhape.errors import ModelError as ModelError
     from toposhape.errors import OutputError as OutputError
     from toposhape.errors import ToposhapeError as ToposhapeError
+    from toposhape.jobs.classify import classify as classify
+    from toposhape.jobs.describe import describe as describe
+    from toposhape.jobs.evaluate import evaluate as evaluate
+    from toposhape.jobs.graph import neighbour_graph as neighbour_graph
+    from toposhape.jobs.info import info as info
+    from toposhape.jobs.scores import Evaluation as Evaluation
+    from toposhape.jobs.train import train as train
+    from toposhape.models import Model as Model
+    from toposhape.models import load as load
     from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier
     from toposhape.models.classical.estimators import NearestMeanClassifier as NearestMeanClassifier
     from toposhape.reports.map_page import report as report

@@ -18,6 +18,10 @@ from toposhape.errors import ToposhapeError
 # In the order of the help. Each names a module of this package, and the command in it.
 COMMANDS = [
     "describe",
+    "train",
+    "classify",
+    "evaluate",
+    "info",
 ]
 
 

@@ -5,6 +5,7 @@ import click
 
 import toposhape
 from toposhape.cli import options
+from toposhape.cli.output import print_written
 
 
 @click.command()
@@ -13,10 +14,12 @@ from toposhape.cli import options
 @click.option(
     "--set",
     type=click.Choice(["report", "shape", "all"]),
-    default="all",
+    default="shape",
     show_default=True,
-    help="The descriptors of Keyes and Winstanley's report, the wider shape set, or both.",
+    help="report: the 25 of Keyes and Winstanley. shape: quick measures of size and form. all: both, with sized "
+    "moments, chain codes and contour measures.",
 )
+@click.option("--points", type=int, metavar="N", help="Resample outlines to this many points, for the report's set.")
 @options.reading
 @options.tiling
 @options.running
@@ -28,5 +31,4 @@ def describe(maps: tuple[Path, ...], out: Path, **keywords: Any) -> None:
       toposhape describe town.gpkg -o measured.parquet
       toposhape describe town.gpkg --set report --where "class = 'building'" -o buildings.csv
     """
-    rows = toposhape.describe(maps, out=out, **keywords)
-    click.echo(f"Wrote {rows:,} rows to {out}")
+    print_written(toposhape.describe(maps, out=out, **keywords), out)

@@ -68,6 +68,7 @@ def _limit_threads(ctx: click.Context, param: click.Parameter, count: int | None
 maps = click.argument("maps", metavar="MAP...", nargs=-1, required=True, type=PATH)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace an output that already exists.")
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice.")
+json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report = click.option("--report", type=PATH, metavar="HTML", help="Also write a page that shows the result.")
 
 
@@ -120,3 +121,24 @@ running = _together(
     ),
     click.option("-q", "--quiet", is_flag=True, callback=_silence, expose_value=False, help="No notices or progress."),
 )
+
+
+def method(default: str | None) -> Decorator:
+    """``--method``, and the settings of the methods of Keyes and Winstanley's report."""
+
+    def setting(name: str, choices: str, help: str) -> Decorator:
+        return click.option(name, type=click.Choice(choices.split()), help=f"For bayes and nearest-mean: {help}")
+
+    return _together(
+        click.option(
+            "--method",
+            type=click.Choice(["context", "shape", "bayes", "nearest-mean"]),
+            default=default,
+            help="context, the default, uses shape and neighbours; shape suits isolated polygons.",
+        ),
+        setting("--rule", "majority max min median sum sum-adjusted product product-adjusted", "the fusion rule."),
+        setting("--group", "all scalar fourier moments chain vote", "the descriptors to use."),
+        setting("--moments", "scale-free sized", "the form of the moment invariants."),
+        setting("--values", "raw log", "descriptors as they are, or their logarithms."),
+        click.option("--points", type=int, metavar="N", help="For bayes and nearest-mean: points on each outline."),
+    )

@@ -1,18 +1,38 @@
 """From an open map to what the jobs work on: its metric frame, its rings, and the rows of the chosen area."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from os import PathLike
+from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools
+from toposhape.arrays import Array, Bools, Floats
 from toposhape.errors import InputError
-from toposhape.files import Source
+from toposhape.files import MapLike, Source, unused_name
 from toposhape.geometry import MetricFrame, Rings, metric_frame, read_boxes, read_rings
+
+LabelLike: TypeAlias = str | Sequence[Any] | Array
+"""A column's name or, for a map in memory, a label for each row."""
 
 # Remembered, so that a map's notices about its coordinates are given once.
 _frames: WeakKeyDictionary[Source, MetricFrame] = WeakKeyDictionary()
+
+
+def with_label_column(map: MapLike, label: LabelLike | None) -> tuple[MapLike, str | None]:
+    """The map and the name of its column of labels, which is added if the labels were given as values."""
+    if label is None or isinstance(label, str):
+        return map, label
+    if isinstance(map, str | PathLike | Source):
+        raise InputError("For a map in a file, `label` must be the name of a column.")
+    from toposhape.files.frames import as_frame
+
+    frame = as_frame(map)
+    if len(label) != len(frame):
+        raise InputError(f"There are {len(label):,} labels for {len(frame):,} rows. Give one for each, or None.")
+    name = unused_name("label", [str(column) for column in frame.columns])
+    return frame.assign(**{name: label}), name
 
 
 def wkb_batches(source: Source) -> Iterator[pa.Array]:
@@ -25,8 +45,7 @@ def frame_of(source: Source) -> MetricFrame:
     if source not in _frames:
         sample = next((wkb for wkb in wkb_batches(source) if wkb.null_count < len(wkb)), None)
         if sample is None:
-            remedy = "Check --where." if source.options.where else "Check the file and --layer."
-            raise InputError(f"{source.name} has no geometry to work on. {remedy}")
+            raise InputError(f"{source.name} has no geometry to work on. Check the file, --layer and --where.")
         _frames[source] = metric_frame(source.crs, source.metres_per_unit, sample)
     return _frames[source]
 
@@ -37,11 +56,20 @@ def rings_in(source: Source) -> Rings:
     return Rings.join([read_rings(wkb, frame) for wkb in wkb_batches(source)])
 
 
+def boxes_in(source: Source) -> Iterator[Floats]:
+    """Each row's box on the metric plane, a batch at a time."""
+    frame = frame_of(source)
+    return (frame.boxes(read_boxes(wkb)) for wkb in wkb_batches(source))
+
+
 def area_mask(source: Source) -> Bools | None:
     """Which rows have a polygon that meets the ``bbox`` option, or None without that option."""
-    if source.options.bbox is None:
+    bbox = source.options.bbox
+    if bbox is None:
         return None
-    mask = np.concatenate([np.zeros(0, bool), *(_meets(wkb, source.options.bbox) for wkb in wkb_batches(source))])
+    if len(bbox) != 4 or not np.isfinite(bbox).all() or bbox[0] > bbox[2] or bbox[1] > bbox[3]:
+        raise InputError(f"The --bbox must be four numbers, XMIN,YMIN,XMAX,YMAX, not {','.join(map(str, bbox))}.")
+    mask = np.concatenate([np.zeros(0, bool), *(_meets(wkb, bbox) for wkb in wkb_batches(source))])
     if not mask.any():
         raise InputError(
             f"No polygon of {source.name} meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
@@ -49,7 +77,7 @@ def area_mask(source: Source) -> Bools | None:
     return mask
 
 
-def _meets(wkb: pa.Array, bbox: tuple[float, float, float, float]) -> Bools:
+def _meets(wkb: pa.Array, bbox: Sequence[float]) -> Bools:
     import shapely
 
     boxes = read_boxes(wkb)

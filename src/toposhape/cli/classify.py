@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import toposhape
+from toposhape.cli import options
+from toposhape.cli.output import page_writer, print_written
+
+
+@click.command()
+@options.maps
+@options.out()
+@options.model()
+@options.label("Keep the codes in this column, learn from them unless there is a --model, and code the rest.")
+@click.option("--probabilities", is_flag=True, help="Add a column p_<class> for each class.")
+@options.report
+@options.seed
+@options.reading
+@options.tiling
+@options.running
+def classify(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords: Any) -> None:
+    """Give each polygon a class and a confidence.
+
+    With neither --model nor --label, the bundled model is used. A drawing that is mostly lines is made into polygons
+    first.
+
+    \b
+    Examples:
+      toposhape classify uncoded.gpkg --model town.toposhape -o coded.gpkg --report coded.html
+      toposhape classify partly-coded.gpkg --label class -o coded.gpkg
+      toposhape classify survey.dxf --crs EPSG:27700 -o coded.gpkg
+    """
+    show = page_writer(report, [*maps, out, keywords["model"]], keywords["overwrite"])
+    print_written(toposhape.classify(maps, out=out, show=show, **keywords), out)

@@ -1,0 +1,31 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import toposhape
+from toposhape.cli import options
+from toposhape.cli.output import print_json
+from toposhape.jobs.text import outline
+
+
+@click.command()
+@click.argument("item", metavar="MAP|MODEL", nargs=-1, required=True, type=options.PATH)
+@options.label("Count the classes in this column.")
+@options.json
+@options.reading
+@options.running
+def info(item: tuple[Path, ...], as_json: bool, **keywords: Any) -> None:
+    """Say what a map or a model holds.
+
+    \b
+    Examples:
+      toposhape info town.gpkg --label class
+      toposhape info town.toposhape
+      toposhape info starter --json
+    """
+    facts = toposhape.info(item, **keywords)
+    if as_json:
+        print_json(facts)
+    else:
+        click.echo(outline(facts))

@@ -1,0 +1,44 @@
+"""What commands print, and the pages that they write on the side."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from toposhape.errors import OutputError
+
+if TYPE_CHECKING:
+    from toposhape.jobs.view import MapView
+
+
+def print_json(facts: Any) -> None:
+    click.echo(json.dumps(facts, indent=2, default=str))
+
+
+def print_written(rows: int, out: Path) -> None:
+    click.echo(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {click.format_filename(out)}")
+
+
+def page_writer(
+    report: Path | None, others: Sequence[Path | str | None], overwrite: bool
+) -> Callable[["MapView"], None] | None:
+    """The `show` argument of a job, for ``--report``. A bad path is refused now, before any work.
+
+    `others` are the command's other paths, none of which the page may replace.
+    """
+    if report is None:
+        return None
+    from toposhape.files import check_path
+
+    if report.suffix.lower() not in (".html", ".htm") or report.resolve() in [Path(p).resolve() for p in others if p]:
+        raise OutputError(f"The report needs a name of its own that ends in .html, not {report}.")
+    check_path(report, overwrite=overwrite)
+
+    def write(view: "MapView") -> None:
+        from toposhape.reports.map_page import map_page
+
+        map_page(view).save(report, overwrite=overwrite)
+
+    return write

@@ -1,0 +1,36 @@
+"""The graph of which polygons share a boundary."""
+
+from typing import TYPE_CHECKING, Unpack
+
+import numpy as np
+
+from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map
+from toposhape.jobs.inputs import area_mask, rings_in
+from toposhape.neighbours import shared_lengths
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame":
+    """Each pair of neighbours, in both orders, with the metres of boundary that they share.
+
+    ``focal`` and ``neighbour`` hold a GeoDataFrame's own index labels, or else the positions of the rows read.
+
+    >>> import shapely
+    >>> neighbour_graph([shapely.box(0, 0, 1, 3), shapely.box(1, 1, 2, 2)], units="m")
+       focal  neighbour  length
+    0      0          1     1.0
+    1      1          0     1.0
+    """
+    from pandas import DataFrame
+
+    source = open_map(map, ReadOptions(**options))
+    area = area_mask(source)
+    focal, neighbour, length = shared_lengths(rings_in(source))
+    if source.frame is None:
+        names = np.arange(source.row_count)
+    else:
+        names = source.frame.index.to_flat_index()[slice(None) if source.chosen is None else source.chosen]
+    pairs = slice(None) if area is None else area[focal]
+    return DataFrame({"focal": names[focal[pairs]], "neighbour": names[neighbour[pairs]], "length": length[pairs]})

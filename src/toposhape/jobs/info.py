@@ -1,0 +1,64 @@
+"""Saying what a map or a model holds."""
+
+import zipfile
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from toposhape.arrays import Bools
+from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, open_map, read_labels
+from toposhape.geometry import Note, read_boxes
+from toposhape.jobs.inputs import area_mask, wkb_batches
+from toposhape.jobs.running import as_model, note_column
+from toposhape.jobs.survey import survey
+from toposhape.models import Model
+
+
+def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack[ReadKeywords]) -> dict[str, Any]:
+    """Facts about a map or a model, as plain data. With `label`, a map's classes are counted too."""
+    if isinstance(item, list | tuple) and len(item) == 1 and isinstance(item[0], str | PathLike):
+        item = item[0]
+    if isinstance(item, Model) or (isinstance(item, str | PathLike) and _is_model(Path(item))):
+        return {"kind": "model", **as_model(str(item) if isinstance(item, PathLike) else item).summary()}
+    source = open_map(item, ReadOptions(**options))
+    area = area_mask(source)
+    rows = np.ones(source.row_count, bool) if area is None else area
+    facts = {
+        "kind": "map",
+        "name": source.name,
+        "crs": source.crs and ":".join(source.crs.to_authority() or [source.crs.name]),
+        "rows": int(rows.sum()),
+        **(_geometry_facts(source, rows) if source.geometry_types - {0} else {"polygons": 0}),
+        "columns": {name: str(source.schema.field(name).type) for name in source.attributes},
+    }
+    if source.label_column(label) is not None:
+        labels = read_labels([source], label)
+        unlabelled, *counts = np.bincount(labels.codes[0][rows] + 1, minlength=len(labels.classes) + 1).tolist()
+        facts["classes"] = dict(zip(map(str, labels.classes.to_pylist()), counts, strict=True))
+        facts["unlabelled"] = unlabelled
+    return facts
+
+
+def _is_model(path: Path) -> bool:
+    """By its name, so that a damaged model is reported as one, or else by what it holds."""
+    if str(path) == "starter" or path.suffix == ".toposhape":
+        return True
+    try:
+        return (zipfile.Path(path) / "model.json").exists()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def _geometry_facts(source: Source, rows: Bools) -> dict[str, Any]:
+    areas, vertices, notes = (column[rows] for column in survey(source))
+    areas = areas[~np.isnan(areas)]
+    facts: dict[str, Any] = {"polygons": len(areas)}
+    if len(areas):
+        boxes = np.concatenate([read_boxes(wkb) for wkb in wkb_batches(source)])[rows]
+        facts["extent"] = [*np.nanmin(boxes[:, :2], axis=0).tolist(), *np.nanmax(boxes[:, 2:], axis=0).tolist()]
+        facts["vertices"] = int(vertices.sum())
+        facts["total_area_m2"], facts["median_area_m2"] = float(areas.sum()), float(np.median(areas))
+    kinds, counts = np.unique(notes[notes != Note.NONE], return_counts=True)
+    return facts | {"notes": dict(zip(note_column(kinds).to_pylist(), counts.tolist(), strict=True))}

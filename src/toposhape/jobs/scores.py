@@ -1,0 +1,148 @@
+"""How well predictions agree with labels."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from toposhape.arrays import Bools, Floats, Ints
+from toposhape.jobs.text import percent, printable, table
+
+ACCURACY_TARGETS = (0.95, 0.99, 0.995)
+_CALIBRATION_BINS = 10
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    label: Any
+    polygons: int  # that have this label
+    precision: float
+    recall: float
+    f1: float
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """The polygons with a confidence of `threshold` or more are `share` of all, and are right at least this often."""
+
+    accuracy: float
+    share: float
+    threshold: float | None  # None if no threshold reaches the accuracy
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores over the polygons that have a label. Shares run from 0 to 1. Print it for tables."""
+
+    polygons: int
+    accuracy: float
+    macro_f1: float  # over the classes that occur as a label or a prediction
+    area_weighted_accuracy: float
+    baseline_accuracy: float  # of always answering `baseline_class`, the commonest label
+    baseline_class: Any
+    classes: list[ClassScore]
+    confusion: list[list[int]]  # a row for each label and a column for each prediction, in the order of `classes`
+    unpredicted: int  # polygons with no prediction; they count as errors
+    unseen_classes: list[Any]  # labels that the model does not know; they count as errors
+    expected_calibration_error: float | None  # None without confidences
+    acceptance: list[Acceptance]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        parts = self._headline(), self._by_class(), self._confusion(), self._acceptance()
+        return "\n\n".join(part for part in parts if part)
+
+    def _headline(self) -> str:
+        rows = [
+            ["Polygons scored", f"{self.polygons:,}"],
+            ["Accuracy", percent(self.accuracy)],
+            ["Macro-F1", percent(self.macro_f1)],
+            ["Area-weighted accuracy", percent(self.area_weighted_accuracy)],
+            [f"Baseline (always {printable(self.baseline_class)})", percent(self.baseline_accuracy)],
+        ]
+        if self.expected_calibration_error is not None:
+            rows.append(["Expected calibration error", f"{self.expected_calibration_error:.3f}"])
+        if self.unpredicted:
+            rows.append(["With no prediction (errors)", f"{self.unpredicted:,}"])
+        unseen = ", ".join(map(printable, self.unseen_classes))
+        return table(rows) + (f"\nNever trained on, and counted as errors: {unseen}" if unseen else "")
+
+    def _by_class(self) -> str:
+        rows = [
+            [score.label, f"{score.polygons:,}", *map(percent, (score.precision, score.recall, score.f1))]
+            for score in self.classes
+        ]
+        return table([["Class", "Polygons", "Precision", "Recall", "F1"], *rows])
+
+    def _confusion(self) -> str:
+        labels = [score.label for score in self.classes]
+        rows = [[label, *(f"{n:,}" for n in counts)] for label, counts in zip(labels, self.confusion, strict=True)]
+        return "Confusion matrix (a row for each label, a column for each prediction)\n" + table([["", *labels], *rows])
+
+    def _acceptance(self) -> str:
+        rows = [
+            [percent(level.accuracy), percent(level.share), _rounded_up(level.threshold)] for level in self.acceptance
+        ]
+        return table([["At accuracy", "Can accept", "With pred_conf from"], *rows]) if rows else ""
+
+
+def score(
+    classes: Sequence[Any], labels: Ints, predicted: Ints, confidence: Floats, areas: Floats, unseen: Sequence[Any] = ()
+) -> Evaluation:
+    """Score codes that are positions in `classes`. A prediction may be -1, and a confidence NaN, for none."""
+    count, right, answered = len(classes), labels == predicted, predicted >= 0
+    cells = labels[answered].astype(np.int64) * count + predicted[answered]
+    confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
+    hits, labelled, called = confusion.diagonal(), np.bincount(labels, minlength=count), confusion.sum(axis=0)
+    occurring = np.flatnonzero(labelled + called)
+    precision, recall = hits / np.maximum(called, 1), hits / np.maximum(labelled, 1)
+    f1 = 2 * hits / np.maximum(labelled + called, 1)
+    rated = ~np.isnan(confidence)
+    return Evaluation(
+        polygons=len(labels),
+        accuracy=float(right.mean()),
+        macro_f1=float(f1[occurring].mean()),
+        area_weighted_accuracy=float(np.average(right, weights=areas)),
+        baseline_accuracy=float(labelled.max() / len(labels)),
+        baseline_class=classes[labelled.argmax()],
+        classes=[
+            ClassScore(classes[code], int(labelled[code]), float(precision[code]), float(recall[code]), float(f1[code]))
+            for code in occurring
+        ],
+        confusion=confusion[np.ix_(occurring, occurring)].tolist(),
+        unpredicted=int(np.count_nonzero(~answered)),
+        unseen_classes=list(unseen),
+        expected_calibration_error=calibration_error(confidence[rated], right[rated]) if rated.any() else None,
+        acceptance=acceptance(confidence[rated], right[rated]) if rated.any() else [],
+    )
+
+
+def calibration_error(confidence: Floats, right: Bools) -> float:
+    """The mean gap between confidence and accuracy, over ten bins of equal width.
+
+    >>> calibration_error(np.array([0.75, 0.75]), np.array([True, False]))
+    0.25
+    """
+    bins = np.minimum(confidence * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.int64)
+    return float(np.abs(np.bincount(bins, confidence - right)).sum() / len(right))
+
+
+def acceptance(confidence: Floats, right: Bools) -> list[Acceptance]:
+    """For each target, the most that can be accepted, taking the most confident first."""
+    order = np.argsort(-confidence)
+    ranked = confidence[order]
+    # A threshold cannot part polygons of equal confidence, so only the last of each such run is a place to stop.
+    stops = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
+    accuracies = np.cumsum(right[order])[stops] / (stops + 1)
+    levels = []
+    for target in ACCURACY_TARGETS:
+        last = int(stops[accuracies >= target].max(initial=-1))
+        levels.append(Acceptance(target, (last + 1) / len(right), float(ranked[last]) if last >= 0 else None))
+    return levels
+
+
+def _rounded_up(threshold: float | None) -> str:
+    return "-" if threshold is None else f"{np.ceil(round(threshold * 1e4, 3)) / 1e4:.4f}"

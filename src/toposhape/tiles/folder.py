@@ -1,0 +1,70 @@
+"""The work folder, which lets a stopped run go on from its finished tiles."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from toposhape.errors import InputError, OutputError
+from toposhape.feedback import notice
+
+_SUFFIX = ".toposhape-work"
+_RUN = "run-"
+
+
+@contextmanager
+def work_folder(out: Path, parent: Path | None, fingerprint: str) -> Iterator[Path]:
+    """A folder for the run with this fingerprint alone. It is kept if the run stops, unless the input was at fault."""
+    out = out.absolute()
+    # Outputs of the same name in different places may share one --work-dir.
+    place = "" if parent is None else "." + hashlib.sha256(os.fsencode(out)).hexdigest()[:8]
+    root = (parent or out.parent).absolute() / f"{out.name}{place}{_SUFFIX}"
+    folder = root / f"{_RUN}{fingerprint}"
+    for earlier in root.glob(_RUN + "[0-9a-f]" * len(fingerprint)):
+        if earlier == folder:
+            notice(f"Resuming from the finished tiles in {root}.")
+        else:
+            notice(f"Starting afresh: the tiles in {root} came from another input, model or options.")
+            _remove(earlier)
+    with _explained(root):
+        folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield folder
+    except InputError:
+        _remove(folder)
+        raise
+    except BaseException:
+        notice(f"Finished tiles are kept in {root}. Run the same command again to go on, or delete that folder.")
+        raise
+    _remove(folder)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None) -> Iterator[Path]:
+    """A folder for a run with no output file, which could not be found again and so is always removed."""
+    with _explained(parent or Path(tempfile.gettempdir())):
+        if parent is not None:
+            parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(_SUFFIX, dir=parent, ignore_cleanup_errors=True)
+    with scratch as name:
+        yield Path(name).absolute()
+
+
+@contextmanager
+def _explained(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(f"Cannot keep tiles in {folder}: {error.strerror}. Give another --work-dir.") from error
+
+
+def _remove(folder: Path) -> None:
+    # Renamed first: half a folder, left by a kill during removal, must never be resumed from.
+    with suppress(OSError):
+        folder = folder.rename(folder.with_name(_RUN + "0" * (len(folder.name) - len(_RUN))))
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        folder.parent.rmdir()

@@ -1,0 +1,94 @@
+"""A whole run: sort the map into tiles, take them through the stages, and put the results back in row order."""
+
+import hashlib
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from toposhape.arrays import Bools, Ints
+from toposhape.errors import InputError
+from toposhape.feedback import progress
+from toposhape.geometry import MetricFrame
+from toposhape.models.base import Program
+from toposhape.tiles.folder import scratch_folder, work_folder
+from toposhape.tiles.loads import Layout, Sorter, loads_of
+from toposhape.tiles.stages import Stages
+from toposhape.tiles.store import Bundle, FolderStore, MemoryStore, Store
+from toposhape.tiles.workers import Workers, connected, dask_workers, local_workers, own_version
+
+TILE_SIZE = 32_768
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """How and where the work is done. None of it changes the result."""
+
+    tile_size: int | None = None  # polygons
+    work_dir: str | PathLike[str] | None = None
+    scheduler: Any = None  # the address of a Dask scheduler, or a distributed.Client
+
+    def __post_init__(self) -> None:
+        if self.tile_size is not None and self.tile_size < 1:
+            raise InputError(f"The tile size must be 1 or more polygons, not {self.tile_size}.")
+
+
+@contextmanager
+def run_in_tiles(
+    program: Program,
+    batches: Iterable[pa.Array],
+    frame: MetricFrame,
+    tiling: Tiling,
+    *,
+    codes: Ints | None = None,
+    wanted: Bools | None = None,
+    resume: tuple[Path, Callable[[], str]] | None = None,
+) -> Iterator[Bundle]:
+    """Give the program's outputs, and each row's ``note``, for a map that arrives as batches of WKB.
+
+    The outputs may be on disk, and last until the block ends. Only `wanted` rows are worked on. A run can be resumed
+    if `resume` has the file that it is for, and a way to get the map's fingerprint.
+    """
+    sorter = Sorter(frame, tiling.tile_size or TILE_SIZE, codes, wanted, spatial=program.rounds > 0)
+    loads = loads_of(batches)
+    ahead = list(islice(loads, 2))
+    small = len(ahead) == 1 and (tiling.tile_size is None or len(ahead[0].wkb) <= tiling.tile_size)
+    loads = chain((ahead.pop(0) for _ in range(len(ahead))), loads)  # popped, so that each is freed after use
+    parent = None if tiling.work_dir is None else Path(tiling.work_dir)
+
+    with connected(tiling.scheduler) as client, ExitStack() as stack:
+        store: Store
+        if small and client is None:
+            store = MemoryStore()
+        elif resume is None:
+            store = FolderStore(stack.enter_context(scratch_folder(parent)))
+        else:
+            out, map_fingerprint = resume
+            fingerprint = _fingerprint(map_fingerprint(), program, sorter)
+            store = FolderStore(stack.enter_context(work_folder(out, parent, fingerprint)))
+        if not store.has("layout", 0):
+            store.put("layout", 0, sorter.sort(loads, store)._asdict())
+        stages = Stages(program, store, Layout(**store.get("layout", 0)))
+        with local_workers(stages) if client is None else dask_workers(stages, client) as workers:
+            for _ in progress(_tasks(stages, workers), "Tiles", sum(len(stages.unfinished(s)) for s in stages)):
+                pass
+        store.drop("fixed")
+        store.drop("stack")  # of a run that was stopped while writing
+        yield store.stack(stages.results())
+
+
+def _tasks(stages: Stages, workers: Workers) -> Iterator[None]:
+    for stage in stages:
+        yield from workers(stage, stages.unfinished(stage))
+        stages.close(stage)
+
+
+def _fingerprint(*parts: object) -> str:
+    """Changes with anything that the tiles depend on. Nothing is ever unpickled; this only turns objects into bytes."""
+    return hashlib.sha256(pickle.dumps((own_version(), *parts))).hexdigest()[:32]

@@ -1,0 +1,141 @@
+"""Where bundles of named arrays wait between the stages of a run."""
+
+import json
+import mmap
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from math import prod
+from pathlib import Path
+from typing import Protocol, TypeAlias
+from uuid import uuid4
+
+import numpy as np
+
+from toposhape.arrays import Array
+
+Bundle: TypeAlias = Mapping[str, Array]
+
+_ALIGNMENT = 64
+
+
+class Store(Protocol):
+    """Bundles, each known by its kind and a number. A bundle is there whole or not at all, and is never changed."""
+
+    def put(self, kind: str, number: int, bundle: Bundle) -> None: ...
+
+    def get(self, kind: str, number: int) -> Bundle: ...
+
+    def has(self, kind: str, number: int) -> bool: ...
+
+    def drop(self, kind: str) -> None:
+        """Forget every bundle of a kind."""
+
+    def stack(self, pieces: Iterable[Bundle]) -> Bundle:
+        """The pieces' arrays, joined end to end."""
+
+
+@dataclass(frozen=True)
+class MemoryStore:
+    """The store of a small map."""
+
+    _kinds: dict[str, dict[int, Bundle]] = field(default_factory=dict)
+
+    def put(self, kind: str, number: int, bundle: Bundle) -> None:
+        self._kinds.setdefault(kind, {})[number] = bundle
+
+    def get(self, kind: str, number: int) -> Bundle:
+        return self._kinds[kind][number]
+
+    def has(self, kind: str, number: int) -> bool:
+        return number in self._kinds.get(kind, {})
+
+    def drop(self, kind: str) -> None:
+        self._kinds.pop(kind, None)
+
+    def stack(self, pieces: Iterable[Bundle]) -> Bundle:
+        return joined(list(pieces))
+
+
+@dataclass(frozen=True)
+class FolderStore:
+    """A file for each bundle: a line of JSON, then the arrays as they lie in memory.
+
+    Files are mapped, not read, so taking a few halo rows from a neighbour's file costs only those rows.
+    """
+
+    folder: Path
+
+    def put(self, kind: str, number: int, bundle: Bundle) -> None:
+        header = json.dumps([(name, array.dtype.str, array.shape) for name, array in bundle.items()])
+        # The name is unique because Dask may run a task twice, if it takes a slow worker for a dead one.
+        unfinished = self.folder / f"{kind}.{uuid4().hex}.part"
+        with unfinished.open("wb") as file:
+            file.write(header.encode() + b"\n")
+            for array in bundle.values():
+                file.write(bytes(-file.tell() % _ALIGNMENT))
+                file.write(_bytes_of(array))
+        unfinished.replace(self._path(kind, number))
+
+    def get(self, kind: str, number: int) -> Bundle:
+        content = _mapped(self._path(kind, number))
+        bundle = {}
+        header, at = json.loads(content.readline()), content.tell()
+        for name, dtype, shape in header:
+            at += -at % _ALIGNMENT
+            bundle[name] = np.frombuffer(content, dtype, prod(shape), at).reshape(shape)
+            at += bundle[name].nbytes
+        return bundle
+
+    def has(self, kind: str, number: int) -> bool:
+        return self._path(kind, number).exists()
+
+    def drop(self, kind: str) -> None:
+        for path in self.folder.glob(f"{kind}.*"):
+            path.unlink(missing_ok=True)
+
+    def stack(self, pieces: Iterable[Bundle]) -> Bundle:
+        stem, files = f"stack.{uuid4().hex}", {}
+        for piece in pieces:
+            for number, (name, array) in enumerate(piece.items()):
+                path = self.folder / f"{stem}.{number}"
+                files[name] = path, np.empty_like(array[:0])
+                with path.open("ab") as file:
+                    file.write(_bytes_of(array))
+        return _ArraysOnDisk(files)
+
+    def _path(self, kind: str, number: int) -> Path:
+        return self.folder / f"{kind}.{number}"
+
+
+@dataclass(frozen=True, eq=False)
+class _ArraysOnDisk(Mapping[str, Array]):
+    """Maps an array afresh at each look-up, so that a reader holds in memory only the slice that it is using."""
+
+    _files: dict[str, tuple[Path, Array]]  # each with an empty array of the right type and width
+
+    def __getitem__(self, name: str) -> Array:
+        path, like = self._files[name]
+        return np.frombuffer(_mapped(path), like.dtype).reshape(-1, *like.shape[1:])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._files)
+
+    def __len__(self) -> int:
+        return len(self._files)
+
+
+def joined(pieces: list[Bundle]) -> Bundle:
+    """The pieces' arrays, joined end to end in memory."""
+    if len(pieces) == 1:
+        return pieces[0]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+
+def _bytes_of(array: Array) -> memoryview:
+    return array.ravel().view(np.uint8).data
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    # A private copy is writable, so numba needs no second compilation for read-only arrays.
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
