@@ -11,7 +11,8 @@ import pandas as pd
 import shapely
 from shapely import affinity
 
-from toposhape.synthetic.painting import absorb, flatten, mean_width
+from toposhape.linework.slivers import mean_width
+from toposhape.synthetic.painting import absorb, flatten
 from training.redrawing import gardens, houses, streets
 from training.redrawing.canvas import Canvas, cut, polygons_of
 

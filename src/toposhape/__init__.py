@@ -16,16 +16,22 @@ _HOMES = {
     "NearestMeanClassifier": "models.classical.estimators",
     "OutputError": "errors",
     "ShapeDescriptors": "descriptors.transformer",
+    "Study": "reports.study",
     "ToposhapeError": "errors",
     "classify": "jobs.classify",
+    "cluster": "jobs.cluster",
     "describe": "jobs.describe",
     "evaluate": "jobs.evaluate",
+    "gallery": "reports.gallery",
     "info": "jobs.info",
     "load": "models",
     "neighbour_graph": "jobs.graph",
     "plot": "reports.plot",
+    "polygonize": "jobs.polygonize",
     "report": "reports.map_page",
+    "study": "reports.study",
     "train": "jobs.train",
+    "synthetic_town": "synthetic",
     "use_threads": "threads",
 }
 
@@ -36,18 +42,24 @@ if TYPE_CHECKING:
     from toposhape.errors import OutputError as OutputError
     from toposhape.errors import ToposhapeError as ToposhapeError
     from toposhape.jobs.classify import classify as classify
+    from toposhape.jobs.cluster import cluster as cluster
     from toposhape.jobs.describe import describe as describe
     from toposhape.jobs.evaluate import evaluate as evaluate
     from toposhape.jobs.graph import neighbour_graph as neighbour_graph
     from toposhape.jobs.info import info as info
+    from toposhape.jobs.polygonize import polygonize as polygonize
     from toposhape.jobs.scores import Evaluation as Evaluation
     from toposhape.jobs.train import train as train
     from toposhape.models import Model as Model
     from toposhape.models import load as load
     from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier
     from toposhape.models.classical.estimators import NearestMeanClassifier as NearestMeanClassifier
+    from toposhape.reports.gallery import gallery as gallery
     from toposhape.reports.map_page import report as report
     from toposhape.reports.plot import plot as plot
+    from toposhape.reports.study import Study as Study
+    from toposhape.reports.study import study as study
+    from toposhape.synthetic import synthetic_town as synthetic_town
     from toposhape.threads import use_threads as use_threads
 else:
     __all__ = sorted(_HOMES)

@@ -3,3 +3,5 @@
 MAX_VERTICES = 5_000_000  # in one polygon
 MAX_CLASSES = 1_000
 MAX_MODEL_BYTES = 256 * 2**20  # unpacked
+MAX_GAP = 10.0  # metres that polygonize may close
+DEFAULT_GAP = 0.1  # above a survey's slips, and no wider than its thinnest walls

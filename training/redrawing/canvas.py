@@ -5,7 +5,8 @@ import numpy as np
 import shapely
 
 from toposhape.arrays import Array
-from toposhape.synthetic.painting import absorb, dissolve, flatten, mean_width
+from toposhape.linework.slivers import dissolve, mean_width
+from toposhape.synthetic.painting import absorb, flatten
 
 
 class Canvas:

@@ -8,7 +8,7 @@ import shapely
 from scipy.spatial import Voronoi
 
 from toposhape.arrays import Array
-from toposhape.synthetic.painting import mean_width
+from toposhape.linework.slivers import mean_width
 from training.redrawing.canvas import polygons_of
 
 

@@ -21,6 +21,9 @@ COMMANDS = [
     "train",
     "classify",
     "evaluate",
+    "study",
+    "cluster",
+    "polygonize",
     "info",
 ]
 

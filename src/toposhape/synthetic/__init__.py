@@ -2,4 +2,6 @@
 
 from toposhape.synthetic.layout import town
 
-__all__ = ["town"]
+synthetic_town = town  # its name at the top of the package
+
+__all__ = ["synthetic_town", "town"]

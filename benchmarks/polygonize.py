@@ -1,0 +1,130 @@
+"""How many polygons `polygonize` recovers from real line-work, and how its time grows.
+
+Run ``python -m benchmarks.polygonize``, with TOPOSHAPE_CORPUS set.
+"""
+
+import argparse
+import logging
+import os
+import resource
+import time
+from pathlib import Path
+
+import geopandas
+import numpy as np
+import shapely
+
+import toposhape
+
+
+def boundaries(polygons, cut):
+    """The polygons' outlines as separate lines: whole rings, edges between junctions, or single segments."""
+    rings = shapely.get_rings(shapely.get_parts(polygons))
+    if cut == "rings":
+        return rings
+    edges = shapely.get_parts(shapely.line_merge(shapely.union_all(rings)))
+    if cut == "edges":
+        return edges
+    xy, edge = shapely.get_coordinates(edges, return_index=True)
+    return shapely.linestrings(np.stack([xy[:-1], xy[1:]], axis=1)[edge[:-1] == edge[1:]])
+
+
+def with_slips(lines, seed=0, share=0.1, most=0.05):
+    """The lines with a share of their ends shortened or lengthened by up to `most` metres."""
+    rng = np.random.default_rng(seed)
+    xy, line = shapely.get_coordinates(shapely.remove_repeated_points(lines), return_index=True)
+    firsts = np.flatnonzero(np.diff(line, prepend=-1))
+    lasts = np.append(firsts[1:], len(xy)) - 1
+    ends, inner = np.concatenate([firsts, lasts]), np.concatenate([firsts + 1, lasts - 1])
+    onward = xy[ends] - xy[inner]
+    slip = rng.uniform(-most, most, len(ends)) * (rng.random(len(ends)) < share)
+    xy[ends] += onward * (slip / np.linalg.norm(onward, axis=1))[:, None]
+    return shapely.linestrings(xy, indices=line)
+
+
+def matches(truth, faces, least_overlap=0.95):
+    """For each true polygon, the face that overlaps it by that intersection over union, or -1."""
+    i, j = shapely.STRtree(faces).query(truth)
+    true_area, area = shapely.area(truth)[i], shapely.area(faces)[j]
+    alike = np.minimum(true_area, area) >= least_overlap * np.maximum(true_area, area)
+    i, j, both = i[alike], j[alike], (true_area + area)[alike]
+    shared = shapely.area(shapely.intersection(truth[i], faces[j]))
+    good = shared >= least_overlap * (both - shared)
+    match = np.full(len(truth), -1)
+    match[i[good]] = j[good]
+    return match
+
+
+def plain_faces(lines):
+    """What shapely finds by itself, once the lines are noded."""
+    return shapely.get_parts(shapely.polygonize([shapely.union_all(lines)]))
+
+
+def opava(corpus):
+    """The share of Opava's polygons that come back from its survey lines with the right code."""
+    truth = geopandas.read_parquet(corpus / "open" / "cz-opava.parquet")
+    lines, points = (
+        geopandas.read_parquet(corpus / "raw" / f"cz-opava-{kind}.parquet") for kind in ("lines", "points")
+    )
+    plain = geopandas.GeoDataFrame(geometry=plain_faces(lines.geometry), crs=lines.crs)
+    results = {
+        "polygonize": toposhape.polygonize(lines, points=points, label="source_class"),
+        "shapely": plain.sjoin(points, predicate="contains").drop_duplicates("geometry"),
+    }
+    shares = {}
+    for name, faces in results.items():
+        match = matches(truth.geometry.to_numpy(), faces.geometry.to_numpy())
+        shares[name] = np.mean((match >= 0) & (faces.source_class.to_numpy()[match] == truth.source_class))
+    return shares
+
+
+def recovery(truth, lines):
+    """The share of the polygons that come back from the lines."""
+    results = {
+        "polygonize": toposhape.polygonize(lines, gap=0.1, units="m").geometry.to_numpy(),
+        "shapely": plain_faces(lines),
+    }
+    return {name: np.mean(matches(truth, faces) >= 0) for name, faces in results.items()}
+
+
+def tiled(lines, count):
+    """Copies of the lines side by side, cut off at `count`."""
+    west, south, east, north = shapely.total_bounds(lines)
+    copies = -(-count // len(lines))
+    shifts = np.column_stack(np.divmod(np.arange(copies), int(copies**0.5))) * [east - west + 1, north - south + 1]
+    return np.concatenate([shapely.transform(lines, lambda xy, shift=shift: xy + shift) for shift in shifts])[:count]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--lines", type=int, nargs="*", default=[10_000, 100_000, 1_000_000], help="the sizes to time")
+    sizes = parser.parse_args().lines
+    corpus = Path(os.environ["TOPOSHAPE_CORPUS"])
+    logging.getLogger("toposhape").setLevel(logging.ERROR)
+
+    otterlo = geopandas.read_parquet(corpus / "open" / "nl-otterlo.parquet").geometry.to_numpy()
+    edges = with_slips(boundaries(otterlo, "edges"))
+    print(f"{'Polygons recovered':44}{'polygonize':>12}{'shapely':>12}")
+    for name, shares in {
+        "Opava, with codes": opava(corpus),
+        "Otterlo, edges, 10% of ends slipped": recovery(otterlo, edges),
+        "Otterlo, edges, every end slipped": recovery(otterlo, with_slips(boundaries(otterlo, "edges"), share=1)),
+        "Otterlo, segments, 10% of ends slipped": recovery(otterlo, with_slips(boundaries(otterlo, "segments"))),
+    }.items():
+        print(f"{name:44}{shares['polygonize']:12.2%}{shares['shapely']:12.2%}")
+
+    print(
+        f"\n{'Lines':>10}{'Vertices':>12}{'Polygons':>10}{'Wall s':>8}{'CPU s':>8}{'CPU us a line':>15}{'Peak GB':>9}"
+    )
+    for count in sorted(sizes):
+        lines = tiled(edges, count)
+        wall, cpu = time.perf_counter(), time.process_time()
+        faces = len(toposhape.polygonize(lines, units="m"))
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+        vertices = shapely.get_num_coordinates(lines).sum()
+        print(f"{count:10,}{vertices:12,}{faces:10,}{wall:8.1f}{cpu:8.1f}{cpu / count * 1e6:15.0f}{peak:9.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import toposhape
+from toposhape.cli import options
+from toposhape.limits import DEFAULT_GAP
+
+
+@click.command()
+@click.argument("lines", metavar="LINES...", nargs=-1, required=True, type=options.PATH)
+@options.out()
+@click.option(
+    "--gap",
+    type=float,
+    default=DEFAULT_GAP,
+    show_default=True,
+    metavar="METRES",
+    help="Close gaps, trim overshoots and drop slivers up to this size, whatever the drawing's units.",
+)
+@click.option("--points", type=options.PATH, metavar="FILE", help="Label points or CAD text, if not in LINES itself.")
+@options.label("The column of the label points that holds the codes; Text for CAD text.")
+@options.reading
+@options.running
+def polygonize(lines: tuple[Path, ...], out: Path, **keywords: Any) -> None:
+    """Turn survey lines or a CAD drawing into closed polygons.
+
+    Ends that are still loose go into a layer named dangles or, where the format holds one layer, a file OUT_dangles.
+
+    \b
+    Examples:
+      toposhape polygonize survey.dxf --label Text -o faces.gpkg
+      toposhape polygonize lines.shp --gap 0.05 --points codes.shp --label code -o faces.parquet
+    """
+    click.echo(toposhape.polygonize(lines, out=out, **keywords))
+    click.echo(f"Wrote the polygons to {out}, and the loose ends with them as 'dangles'")

@@ -1,0 +1,145 @@
+"""Closing gaps with as few short links as will do. No vertex of the drawing moves."""
+
+from heapq import heappop, heappush
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.compiled import kernel
+from toposhape.geometry.rings import starts_of
+from toposhape.linework.network import ROUNDING, Network, as_xy, noded
+from toposhape.linework.proposals import Proposals, propose
+
+_DETOUR = 3  # in gaps: points that the lines already join by a path this short need no link
+
+
+class Mended(NamedTuple):
+    lines: Array  # noded
+    links: int  # how many were added
+    open_ends: Floats  # x and y of each end that is still loose, and is too long to be an overshoot
+
+
+class _Graph(NamedTuple):
+    """The segments and then the proposed links, listed by node. Only drawn edges can be travelled."""
+
+    ends: Ints  # two nodes an edge
+    length: Floats
+    is_drawn: Bools
+    node_starts: Ints  # into `edges`
+    edges: Ints
+
+
+def mend(network: Network, gap: float) -> Mended:
+    """Link loose ends to the lines within `gap` metres of them."""
+    proposals = propose(network, gap)
+    surveyed_nodes = len(network.points)
+    network, target = _with_targets(network, proposals)
+    links = np.column_stack([proposals.node, target])
+    graph = _graph_of(network, links)
+    is_chosen = _choose_links(graph, proposals.is_ahead, _DETOUR * gap + ROUNDING)
+    open_ends = as_xy(network.points[_open_ends(graph, gap)])
+
+    links = links[is_chosen]
+    is_used = np.arange(len(network.points)) < surveyed_nodes
+    is_used[links] = True
+    keep = is_used[network.node]
+    # Where a line all but touches a node, it is led through that node, and there is nothing to bridge.
+    touches = abs(np.diff(network.metres[links]))[:, 0] < ROUNDING
+    renumbered = np.arange(len(network.points))
+    renumbered[links[touches].max(axis=1)] = links[touches].min(axis=1)
+    lines = network._replace(node=renumbered[network.node[keep]], line=network.line[keep]).to_lines()
+    ends = network.points[renumbered[links[~touches]]]
+    bridges = shapely.linestrings(np.stack([ends.real, ends.imag], axis=-1))
+    return Mended(noded(np.concatenate([lines, bridges])), len(bridges), open_ends)
+
+
+def _with_targets(network: Network, proposals: Proposals) -> tuple[Network, Ints]:
+    """The network with a node wherever a link would land, and that node for each link."""
+    target = network.node[proposals.segment + (proposals.along == 1)]
+    new = np.flatnonzero((proposals.along > 0) & (proposals.along < 1))
+    new = new[np.lexsort([proposals.along[new], proposals.segment[new]])]
+    target[new] = len(network.points) + np.arange(len(new))
+    segment, along = proposals.segment[new], proposals.along[new]
+
+    def extended(points: Array) -> Array:
+        start, stop = points[network.node[segment]], points[network.node[segment + 1]]
+        return np.concatenate([points, start + along * (stop - start)])
+
+    node, line = (
+        np.insert(network.node, segment + 1, target[new]),
+        np.insert(network.line, segment, network.line[segment]),
+    )
+    return Network(extended(network.points), extended(network.metres), node, line), target
+
+
+def _graph_of(network: Network, links: Ints) -> _Graph:
+    segments = network.segments()
+    ends = np.concatenate([np.column_stack([network.node[segments], network.node[segments + 1]]), links])
+    return _Graph(
+        ends,
+        length=abs(network.metres[ends[:, 0]] - network.metres[ends[:, 1]]),
+        is_drawn=np.arange(len(ends)) < len(segments),
+        node_starts=starts_of(np.bincount(ends.ravel(), minlength=len(network.points))),
+        edges=np.argsort(ends.ravel(), kind="stable") // 2,
+    )
+
+
+@kernel
+def _choose_links(graph: _Graph, is_ahead: Bools, detour: float) -> Bools:
+    """Draw each link in turn unless it is needless, as in Kruskal's algorithm, and say which were drawn."""
+    nodes, first_link = len(graph.node_starts) - 1, len(graph.ends) - len(is_ahead)
+    is_loose = np.array([_degree(graph, node) == 1 for node in range(nodes)])
+    is_linked, is_anchored = np.zeros(nodes, np.bool_), np.zeros(nodes, np.bool_)
+    visited_for = np.full(nodes, -1)
+    for link in range(first_link, len(graph.ends)):
+        node, target = graph.ends[link]
+        # An end that has reached a line stops there. One that has only met other ends may be at a junction that is
+        # still open, so it can go on, but only forward.
+        if is_loose[node] and (is_anchored[node] or (is_linked[node] and not is_ahead[link - first_link])):
+            continue
+        if not _is_needless(graph, link, detour, visited_for):
+            graph.is_drawn[link] = is_linked[node] = is_linked[target] = True
+            is_anchored[node] |= not is_loose[target]
+    return graph.is_drawn[first_link:]
+
+
+@kernel
+def _is_needless(graph: _Graph, link: int, detour: float, visited_for: Ints) -> bool:
+    """Whether drawn edges already join the link's ends within `detour` metres (Dijkstra's algorithm)."""
+    frontier = [(0.0, graph.ends[link, 0])]
+    while frontier:
+        distance, node = heappop(frontier)
+        if node == graph.ends[link, 1]:
+            return True
+        if visited_for[node] == link:
+            continue
+        visited_for[node] = link
+        for edge in graph.edges[graph.node_starts[node] : graph.node_starts[node + 1]]:
+            if graph.is_drawn[edge] and distance + graph.length[edge] <= detour:
+                heappush(frontier, (distance + graph.length[edge], graph.ends[edge].sum() - node))
+    return False
+
+
+@kernel
+def _degree(graph: _Graph, node: int) -> int:
+    degree = 0
+    for place in range(graph.node_starts[node], graph.node_starts[node + 1]):
+        degree += graph.is_drawn[graph.edges[place]]
+    return degree
+
+
+@kernel
+def _open_ends(graph: _Graph, gap: float) -> Bools:
+    """Which nodes are loose ends with more than `gap` metres of line between them and the next junction."""
+    is_open = np.zeros(len(graph.node_starts) - 1, np.bool_)
+    for end in range(len(is_open)):
+        node, came_by, tail = end, -1, 0.0
+        while tail <= gap + ROUNDING and _degree(graph, node) == (1 if came_by < 0 else 2):
+            for edge in graph.edges[graph.node_starts[node] : graph.node_starts[node + 1]]:
+                if graph.is_drawn[edge] and edge != came_by:
+                    node, came_by, tail = graph.ends[edge].sum() - node, edge, tail + graph.length[edge]
+                    break
+        is_open[end] = tail > gap + ROUNDING
+    return is_open
