@@ -79,9 +79,9 @@ def map_page(
 def _figures(findings: Findings) -> dict[str, str]:
     figures = {"polygons": f"{len(findings.rows):,}"}
     if scored := findings.scored.sum():
-        figures["as given"] = f"{1 - findings.wrong.sum() / scored:.1%}"
+        figures["accuracy" if findings.suspicion is None else "agreement"] = f"{1 - findings.wrong.sum() / scored:.1%}"
     if findings.suspicion is not None:
-        figures["suspicion 0.5 or more"] = f"{(findings.suspicion >= 0.5).sum():,}"
+        figures["suspicion ≥ 0.5"] = f"{(findings.suspicion >= 0.5).sum():,}"
     elif not np.isnan(findings.confidence).all():
         figures["mean confidence"] = f"{np.nanmean(findings.confidence, dtype=float):.1%}"
     return figures

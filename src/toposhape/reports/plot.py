@@ -63,8 +63,7 @@ def plot(
     _draw_legend(ax, themes[by])
     _draw_scale_bar(ax, float(np.median(excerpt.rings.scale)))
     if credit:
-        below = {"xycoords": "axes fraction", "xytext": (0, -4), "textcoords": "offset points"}
-        ax.annotate(credit, (1, 0), ha="right", va="top", fontsize="x-small", parse_math=False, **below)
+        ax.text(1, -0.01, credit, transform=ax.transAxes, ha="right", va="top", size="x-small", parse_math=False)
     return ax
 
 
@@ -111,7 +110,10 @@ def _draw_scale_bar(ax: Axes, metres_per_unit: float) -> None:
     bar = AuxTransformBox(ax.transData)
     for start, colour in (0, _INK), (half, "white"):
         bar.add_artist(Rectangle((start, 0), half, half / 14, facecolor=colour, edgecolor=_INK, linewidth=0.6))
-    caption = TextArea(f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km", {"fontsize": "small"})
+    caption = TextArea(f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km", textprops={"fontsize": "small"})
     stack = VPacker(children=[bar, caption], align="center", pad=0, sep=3)
-    place = {"bbox_to_anchor": (0, 0), "bbox_transform": ax.transAxes}
-    ax.add_artist(AnchoredOffsetbox("upper left", child=stack, frameon=False, pad=0, **place)).set_clip_on(False)
+    ax.add_artist(
+        AnchoredOffsetbox(
+            "upper left", child=stack, frameon=False, pad=0, bbox_to_anchor=(0, 0), bbox_transform=ax.transAxes
+        )
+    ).set_clip_on(False)

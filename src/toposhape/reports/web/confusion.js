@@ -13,7 +13,7 @@ export function showConfusion({ groups, groupOf, counts }, { columns }, onFilter
       groupOf[columns.given[polygon]] === given && groupOf[columns.predicted[polygon]] === predicted;
     const title = `${name}: ${whole(count)}`;
     const onclick = () => onFilter({ name, test, count });
-    const text = count < 1000 ? count : COMPACT.format(count).replace("K", "k");
+    const text = count < 1000 || groups.length <= 6 ? whole(count) : COMPACT.format(count).replace("K", "k");
     const button = element("button", { name, title, ariaLabel: title, onclick }, text);
     const strength = 0.1 + 0.65 * Math.sqrt(count / worst);
     button.style.background = given === predicted ? "#dbe7f2" : `rgb(232 116 36 / ${strength})`;

@@ -1,5 +1,6 @@
 const PAPER = "#fbfaf7";
-const FADED = "#e9e7e2";
+const OUTLINE = "45 38 30";
+const LEAST_OUTLINED_PIXELS = 30;
 const VERTICES_PER_BATCH = 3000;
 const MOST_MARKERS = 3000;
 
@@ -16,6 +17,12 @@ export function blankContext(canvas, { width, height }, options) {
 export function fillWithPaper(context, { width, height }) {
   context.fillStyle = PAPER;
   context.fillRect(0, 0, width, height);
+}
+
+/** A pale, greyish form of a hex colour: enough to read the surroundings by, too little to draw the eye. */
+function faded(colour) {
+  const channels = colour.match(/\w\w/g).map((digits) => Math.round(0.22 * parseInt(digits, 16) + 0.78 * 243));
+  return `rgb(${channels.join(" ")})`;
 }
 
 /**
@@ -64,15 +71,16 @@ export class Painting {
   #begin() {
     this.context = blankContext(this.canvas, this.camera, { willReadFrequently: true });
     // Outlines fade in as polygons grow: from afar they would turn the whole map grey.
-    const strength = Math.min(1, (this.shapes.typicalSize * this.camera.zoom - 3) / 20);
-    this.outlined = strength > 0;
-    this.context.strokeStyle = `rgb(45 38 30 / ${0.42 * strength})`;
+    const typicalPixels = this.shapes.typicalSize * this.camera.zoom;
+    this.leastOutlined = typicalPixels > 5 ? 0 : LEAST_OUTLINED_PIXELS;
+    this.fadedColours = this.style.colours.map(faded);
+    this.context.strokeStyle = `rgb(${OUTLINE} / ${Math.min(0.38, 0.09 + typicalPixels / 90)})`;
     this.context.lineWidth = 1 / Math.max(1, devicePixelRatio / 1.4);
   }
 
   #colourOf(polygon) {
     const { keys, colours, only } = this.style;
-    return !only || only(polygon) ? colours[keys[polygon]] : FADED;
+    return (!only || only(polygon) ? colours : this.fadedColours)[keys[polygon]];
   }
 
   #paint(polygon) {
@@ -88,7 +96,7 @@ export class Painting {
     }
     shapes.trace(context, polygon, camera);
     context.fill("evenodd");
-    if (this.outlined) context.stroke();
+    if (width + height > this.leastOutlined) context.stroke();
   }
 
   #finish() {
@@ -110,7 +118,7 @@ export class Painting {
     } else {
       shapes.trace(context, polygon, camera);
     }
-    context.strokeStyle = "#22262b";
+    context.strokeStyle = `rgb(${OUTLINE})`;
     context.stroke();
   }
 }

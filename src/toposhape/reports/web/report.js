@@ -17,7 +17,7 @@ function select(polygon, options) {
   if (polygon === null) return;
   const codes = [
     ["Given", columns.given?.[polygon]],
-    [columns.suspicion ? "Suggested" : "Class", columns.predicted[polygon]],
+    [columns.suspicion ? "Suggested" : columns.given ? "Predicted" : "Class", columns.predicted[polygon]],
   ];
   byId("details").replaceChildren(...detailsOf(polygon, polygons, findings, codes));
 }

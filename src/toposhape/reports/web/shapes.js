@@ -30,6 +30,16 @@ export class Shapes {
     return round;
   }
 
+  /** The box round most of the polygons, without the few long roads or strays that would make a map open tiny. */
+  get core() {
+    const sample = this.#sample();
+    const strays = Math.floor(sample.length / 200);
+    return [0, 1, 2, 3].map((side) => {
+      const edges = Int32Array.from(sample, (polygon) => this.boxes[4 * polygon + side]).sort();
+      return edges.at(side < 2 ? strays : -1 - strays);
+    });
+  }
+
   vertexCount(polygon) {
     return this.ringStarts[this.firstRings[polygon + 1]] - this.ringStarts[this.firstRings[polygon]];
   }
@@ -55,7 +65,7 @@ export class Shapes {
   metresPerStep(x, y) {
     let nearest = 0;
     let least = Infinity;
-    for (let polygon = 0; polygon < this.count; polygon += Math.ceil(this.count / 2000)) {
+    for (const polygon of this.#sample()) {
       const distance = Math.abs(this.boxes[4 * polygon] - x) + Math.abs(this.boxes[4 * polygon + 1] - y);
       if (distance < least) [nearest, least] = [polygon, distance];
     }
@@ -78,6 +88,11 @@ export class Shapes {
       }
       context.closePath();
     }
+  }
+
+  #sample() {
+    const length = Math.min(this.count, 2000);
+    return Array.from({ length }, (_, place) => Math.floor((place * this.count) / length));
   }
 
   #measureBox(polygon) {

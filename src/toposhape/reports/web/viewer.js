@@ -7,7 +7,7 @@ const SETTLE_MILLISECONDS = 90;
 const FLIGHT_MILLISECONDS = 380;
 const VERTICES_WHILE_MOVING = 25000;
 const MOST_PIXELS_PER_METRE = 200;
-const CONTEXT_METRES = 55;
+const CONTEXT_METRES = 75;
 
 /**
  * A map that pans and zooms.
@@ -28,8 +28,7 @@ export class Viewer {
 
   constructor(canvas, shapes, { onClick, onMove }) {
     Object.assign(this, { canvas, shapes, onMove });
-    this.camera = new Camera({ x: 0, y: 0, zoom: 1, ...this.#size() });
-    this.camera = this.#home();
+    this.camera = this.#opening();
     listenForGestures(canvas, {
       pan: (x, y) => this.#jumpTo(this.camera.panned(x, y)),
       zoom: (factor, x, y) => this.zoomBy(factor, x, y),
@@ -38,7 +37,7 @@ export class Viewer {
     let seen = canvas.clientWidth > 0; // a notebook may lay the page out only later
     new ResizeObserver(() => {
       this.camera = this.camera.with(this.#size());
-      if (!seen) this.camera = this.#home();
+      if (!seen) this.camera = this.#opening();
       seen ||= canvas.clientWidth > 0;
       this.#moveTo(this.camera);
     }).observe(canvas);
@@ -74,6 +73,10 @@ export class Viewer {
 
   #size() {
     return { width: this.canvas.clientWidth || 1, height: this.canvas.clientHeight || 1 };
+  }
+
+  #opening() {
+    return new Camera({ x: 0, y: 0, zoom: 1, ...this.#size() }).fitted(this.shapes.core, 0.9);
   }
 
   #home() {

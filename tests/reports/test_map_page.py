@@ -1,0 +1,170 @@
+"""What a page holds, read back without a browser."""
+
+import base64
+import json
+import re
+import zlib
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+import toposhape
+from toposhape.reports import excerpt
+
+
+def unpacked(value):
+    if "packed" not in value:
+        return value
+    data = zlib.decompress(base64.b64decode(value["data"]))
+    if value["packed"] == "text":
+        return json.loads(data)
+    planes = np.frombuffer(data, np.uint8).reshape(np.dtype(value["packed"]).itemsize, -1)
+    return planes.T.copy().view(value["packed"]).ravel()
+
+
+def data_of(page):
+    return json.loads(re.search(r'<script id="data"[^>]*>(.*?)</script>', page.html)[1], object_hook=unpacked)
+
+
+def listed_ids(data):
+    return [data["polygons"]["ids"][polygon] for polygon in data["doubtful"]]
+
+
+def street(count, spacing=10, **columns):
+    """A row of 10 m squares, all confidently buildings unless the columns say otherwise."""
+    west = 500_000 + spacing * np.arange(count)
+    squares = shapely.box(west, 5_500_000, west + 10, 5_500_010)
+    return gpd.GeoDataFrame(
+        {"pred_class": "building", "pred_conf": 1.0, **columns}, range(count), geometry=squares, crs=32631
+    )
+
+
+def test_the_list_has_confident_errors_then_unsure_errors_then_the_unsure():
+    result = street(5, code=["building", "road", "road", "building", None], pred_conf=[0.6, 0.5, 0.9, 1, 0.4])
+    assert listed_ids(data_of(toposhape.report(result, "code"))) == ["2", "1", "4", "0"]
+    assert listed_ids(data_of(toposhape.report(result))) == ["4", "1", "0", "2"]
+
+
+def test_suspicion_leads_where_there_is_any():
+    result = street(3, code="road", suspicion=[0.2, None, 0.9], reason=["thin", None, "wide"])
+    data = data_of(toposhape.report(result, "code"))
+    assert listed_ids(data) == ["2", "0"]
+    assert data["findings"]["themes"][0]["name"] == "Suspicion"
+    assert data["findings"]["columns"]["reason"] == ["thin", None, "wide"]
+
+
+def test_the_matrix_counts_given_by_predicted_and_leaves_out_codes_that_were_handed_back():
+    result = street(
+        5,
+        code=[7, 7, 30, None, 30],
+        pred_class=[7, 30, 30, 7, 30],
+        pred_from=["predicted"] * 4 + ["given"],
+    ).astype({"code": "Int64"})
+    confusion = data_of(toposhape.report(result, "code"))["confusion"]
+    assert [group["name"] for group in confusion["groups"]] == ["7", "30"]
+    assert confusion["counts"] == [[1, 1], [0, 1]]
+
+
+def test_the_rarest_of_many_classes_share_a_row_of_the_matrix():
+    codes = [*range(40), 39]
+    confusion = data_of(toposhape.report(street(41, code=codes, pred_class=codes), "code"))["confusion"]
+    assert [group["name"] for group in confusion["groups"]][-2:] == ["39", "15 more"]
+    assert np.diag(confusion["counts"]).tolist() == [1] * 24 + [2, 15]
+
+
+@pytest.mark.parametrize(
+    ("change", "name", "ids"),
+    [
+        (lambda result: result, "row", ["0", "1"]),
+        (lambda result: result.set_axis(["a", "b"]), "index", ["a", "b"]),
+        (lambda result: result.assign(TOID=pd.array([2**53 + 1, None], "Int64")), "TOID", [str(2**53 + 1), None]),
+    ],
+)
+def test_ids_are_exact(change, name, ids):
+    polygons = data_of(toposhape.report(change(street(2))))["polygons"]
+    assert (polygons["idName"], polygons["ids"]) == (name, ids)
+
+
+def test_no_other_attribute_reaches_the_page():
+    page = toposhape.report(street(2, owner="private"))
+    assert "private" not in str(data_of(page)) + page.html
+
+
+def test_a_file_shows_the_columns_of_its_latest_run(tmp_path):
+    street(2, pred_class_1="road", pred_conf_1=[0.75, 1.0]).to_parquet(tmp_path / "twice.parquet")
+    findings = data_of(toposhape.report(tmp_path / "twice.parquet"))["findings"]
+    assert [entry["name"] for entry in findings["classes"]] == ["road"]
+    assert findings["columns"]["confidence"].tolist() == [0.75, 1]
+
+
+def test_any_column_can_be_shown_but_borrows_no_confidence():
+    findings = data_of(toposhape.report(street(2, code="road"), predicted="code"))["findings"]
+    assert [theme["name"] for theme in findings["themes"]] == ["Class"]
+
+
+def test_rows_with_no_polygon_are_left_off_the_map():
+    result = street(4)
+    result.geometry = [None, shapely.Point(500_000, 5_500_000), result.geometry[2], shapely.Polygon()]
+    assert data_of(toposhape.report(result))["polygons"]["ids"] == ["2"]
+
+
+def test_bbox_chooses_the_polygons():
+    page = toposhape.report(street(9), bbox=(500_021, 5_500_001, 500_039, 5_500_002))
+    assert data_of(page)["polygons"]["ids"] == ["2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("result", "keywords", "remedy"),
+    [
+        (street(1).drop(columns="pred_class"), {}, "predicted="),
+        (street(1, pred_class=None), {}, "is empty"),
+        (street(1, pred_conf="high"), {}, "numbers"),
+        (street(1), {"label": "cod"}, "no column 'cod'"),
+        (street(1), {"id_column": "key"}, "no column 'key'"),
+        (street(1).set_geometry([shapely.Point(500_000, 5_500_000)], crs=32631), {}, "no polygon"),
+    ],
+)
+def test_bad_input_is_refused(result, keywords, remedy):
+    with pytest.raises(toposhape.InputError, match=remedy):
+        toposhape.report(result, **keywords)
+
+
+def test_a_page_replaces_a_file_only_when_told_to(tmp_path):
+    page, path = toposhape.report(street(1)), tmp_path / "page.html"
+    path.write_text("mine")
+    with pytest.raises(toposhape.OutputError):
+        page.save(path)
+    page.save(path, overwrite=True)
+    assert path.read_text(encoding="utf-8") == page.html
+
+
+class TestAMapTooLargeForAPage:
+    @pytest.fixture
+    def result(self):
+        # Squares 25 m apart, so that 40 m takes in two on each side. The doubtful are in different batches.
+        result = street(40_000, spacing=25, code="building").set_crs(None, allow_override=True)
+        result.loc[[100, 39_000], "pred_conf"] = [0.6, 0.3]
+        return result
+
+    def shown(self, page):
+        return sorted(map(int, data_of(page)["polygons"]["ids"]))
+
+    def test_shows_the_doubtful_with_their_surroundings_and_says_so(self, result):
+        page = toposhape.report(result, "code", max_polygons=1000)
+        assert self.shown(page) == [*range(98, 103), *range(38_998, 39_003)]
+        assert "It shows 10 of 40,000: the 2 most doubtful" in page.html
+        assert data_of(page)["confusion"]["counts"] == [[40_000]]
+
+    def test_drops_whole_surroundings_of_the_less_doubtful_first(self, result):
+        assert self.shown(toposhape.report(result, max_polygons=9)) == [100, *range(38_998, 39_003)]
+
+    def test_is_also_one_with_too_many_vertices(self, result, monkeypatch):
+        monkeypatch.setattr(excerpt, "MAX_VERTICES", 45)
+        assert self.shown(toposhape.report(result)) == [100, *range(38_998, 39_003)]
+
+    def test_shows_a_sample_if_nothing_is_doubtful(self, result):
+        page = toposhape.report(result.assign(pred_conf=1.0), max_polygons=1000)
+        assert "the 100 sampled" in page.html
