@@ -21,20 +21,24 @@ def print_written(rows: int, out: Path) -> None:
     click.echo(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {click.format_filename(out)}")
 
 
-def page_writer(
-    report: Path | None, others: Sequence[Path | str | None], overwrite: bool
-) -> Callable[["MapView"], None] | None:
-    """The `show` argument of a job, for ``--report``. A bad path is refused now, before any work.
-
-    `others` are the command's other paths, none of which the page may replace.
-    """
-    if report is None:
-        return None
+def check_report(report: Path | None, others: Sequence[Path | str | None], overwrite: bool) -> None:
+    """Refuse a bad path for ``--report`` before any work. The page may replace none of the command's other paths."""
     from toposhape.files import check_path
 
+    if report is None:
+        return
     if report.suffix.lower() not in (".html", ".htm") or report.resolve() in [Path(p).resolve() for p in others if p]:
         raise OutputError(f"The report needs a name of its own that ends in .html, not {report}.")
     check_path(report, overwrite=overwrite)
+
+
+def page_writer(
+    report: Path | None, others: Sequence[Path | str | None], overwrite: bool
+) -> Callable[["MapView"], None] | None:
+    """The `show` argument of a job, for ``--report``, once `check_report` has passed it."""
+    if report is None:
+        return None
+    check_report(report, others, overwrite)
 
     def write(view: "MapView") -> None:
         from toposhape.reports.map_page import map_page

@@ -57,10 +57,8 @@ def evaluate(
     `show` is called with what a page needs to draw the errors.
     """
     reading, settings = split_options(options)
-    tiling, sets_method = (
-        Tiling(tile_size, work_dir, scheduler),
-        any(v is not None for v in [method, *settings.values()]),
-    )
+    tiling = Tiling(tile_size, work_dir, scheduler)
+    sets_method = any(value is not None for value in [method, *settings.values()])
     if sets_method + (model is not None) + (predicted is not None) > 1:
         raise InputError("Give only one of --model, --predicted, and --method with its settings.")
     chosen = None if model is None else as_model(model)
@@ -141,7 +139,7 @@ def _cross_validated(
 
 def spatial_folds(boxes: Floats, labelled: Bools, folds: int, seed: int) -> Ints:
     """Each row's fold. A fold is a few compact blocks, and every block has the same number of labels."""
-    order, count = curve_order(boxes), np.count_nonzero(labelled)
+    order, count = curve_order(boxes), int(labelled.sum())
     blocks = min(folds * _BLOCKS_PER_FOLD, count)
     block_of = np.maximum(np.cumsum(labelled[order]) - 1, 0) * blocks // count
     fold_of = np.empty(len(order), np.int64)

@@ -7,11 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
+import shapely
 
-from toposhape.arrays import Array, Bools, Floats
+from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import InputError
-from toposhape.files import MapLike, Source, unused_name
+from toposhape.files import MapLike, Source, to_arrow, unused_name
 from toposhape.geometry import MetricFrame, Rings, metric_frame, read_boxes, read_rings
+from toposhape.tiles.halo import meeting
 
 LabelLike: TypeAlias = str | Sequence[Any] | Array
 """A column's name or, for a map in memory, a label for each row."""
@@ -56,6 +58,16 @@ def rings_in(source: Source) -> Rings:
     return Rings.join([read_rings(wkb, frame) for wkb in wkb_batches(source)])
 
 
+def rings_at(source: Source, rows: Ints) -> Rings:
+    """The rows with these numbers, which must rise."""
+    pieces, first, frame = [], 0, frame_of(source)
+    for wkb in wkb_batches(source):
+        start, stop = np.searchsorted(rows, [first, first + len(wkb)])
+        pieces.append(read_rings(wkb.take(to_arrow(rows[start:stop] - first)), frame))
+        first += len(wkb)
+    return Rings.join(pieces)
+
+
 def boxes_in(source: Source) -> Iterator[Floats]:
     """Each row's box on the metric plane, a batch at a time."""
     frame = frame_of(source)
@@ -78,13 +90,10 @@ def area_mask(source: Source) -> Bools | None:
 
 
 def _meets(wkb: pa.Array, bbox: Sequence[float]) -> Bools:
-    import shapely
-
     boxes = read_boxes(wkb)
-    low, high = boxes[:, :2], boxes[:, 2:]
-    meets: Bools = ((high >= bbox[:2]) & (low <= bbox[2:])).all(axis=1)
+    meets = meeting(boxes, np.array(bbox))
     # A box that crosses the edge may belong to a polygon that bends round the area.
-    crossing = np.flatnonzero(meets & ((low < bbox[:2]) | (high > bbox[2:])).any(axis=1))
+    crossing = np.flatnonzero(meets & ((boxes[:, :2] < bbox[:2]) | (boxes[:, 2:] > bbox[2:])).any(axis=1))
     polygons = shapely.from_wkb([wkb[int(row)].as_py() for row in crossing], on_invalid="fix")
     meets[crossing] = shapely.intersects(shapely.box(*bbox), polygons)
     return meets

@@ -8,8 +8,8 @@ import numpy as np
 from toposhape.arrays import Bools, Ints
 from toposhape.feedback import notice
 from toposhape.files import Source
-from toposhape.geometry import Rings, read_rings
-from toposhape.jobs.inputs import boxes_in, frame_of, rings_in, wkb_batches
+from toposhape.geometry import Rings
+from toposhape.jobs.inputs import boxes_in, rings_at, rings_in
 from toposhape.tiles.curve import places_of
 from toposhape.tiles.sampling import blocks_to_learn_from
 
@@ -38,7 +38,7 @@ def training_sample(sources: Sequence[Source], codes: Sequence[Ints], *, seed: i
     shares = np.split(chosen, np.cumsum([len(order) for order in orders]))
     for source, own, order, share in zip(sources, codes, orders, shares, strict=False):
         rows = np.sort(order[share])
-        samples.append(Sample(rows, _rings_at(source, rows), own[rows]))
+        samples.append(Sample(rows, rings_at(source, rows), own[rows]))
     return samples
 
 
@@ -49,12 +49,3 @@ def only_within(area: Bools | None, codes: Ints) -> Ints:
 
 def _curve_order(source: Source) -> Ints:
     return np.argsort(np.concatenate([places_of(boxes) for boxes in boxes_in(source)]), kind="stable")
-
-
-def _rings_at(source: Source, rows: Ints) -> Rings:
-    pieces, first, frame = [], 0, frame_of(source)
-    for wkb in wkb_batches(source):
-        start, stop = np.searchsorted(rows, [first, first + len(wkb)])
-        pieces.append(read_rings(wkb.take(rows[start:stop] - first), frame))
-        first += len(wkb)
-    return Rings.join(pieces)

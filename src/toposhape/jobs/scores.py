@@ -107,10 +107,10 @@ def score(
         macro_f1=float(f1[occurring].mean()),
         area_weighted_accuracy=float(np.average(right, weights=areas)),
         baseline_accuracy=float(labelled.max() / len(labels)),
-        baseline_class=classes[labelled.argmax()],
+        baseline_class=classes[int(labelled.argmax())],
         classes=[
             ClassScore(classes[code], int(labelled[code]), float(precision[code]), float(recall[code]), float(f1[code]))
-            for code in occurring
+            for code in occurring.tolist()
         ],
         confusion=confusion[np.ix_(occurring, occurring)].tolist(),
         unpredicted=int(np.count_nonzero(~answered)),

@@ -76,12 +76,8 @@ def _cover(rings: Rings, boxes: Floats, owners: Ints) -> int:
                     west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
                     if max(east - west, north - south) > _SPAN or (vertex == stop - 1 and still_to_go == 0):
                         if len(boxes):
-                            boxes[count, 0], boxes[count, 1], boxes[count, 2], boxes[count, 3] = (
-                                west,
-                                south,
-                                east,
-                                north,
-                            )
+                            boxes[count, 0], boxes[count, 1] = west, south
+                            boxes[count, 2], boxes[count, 3] = east, north
                             owners[count] = row
                         count += 1
                         west, south, east, north = x, y, x, y

@@ -10,6 +10,7 @@ from typing import Protocol, TypeAlias
 from uuid import uuid4
 
 import numpy as np
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from toposhape.arrays import Array
 
@@ -66,7 +67,7 @@ class FolderStore:
     folder: Path
 
     def put(self, kind: str, number: int, bundle: Bundle) -> None:
-        header = json.dumps([(name, array.dtype.str, array.shape) for name, array in bundle.items()])
+        header = json.dumps([(name, dtype_to_descr(array.dtype), array.shape) for name, array in bundle.items()])
         # The name is unique because Dask may run a task twice, if it takes a slow worker for a dead one.
         unfinished = self.folder / f"{kind}.{uuid4().hex}.part"
         with unfinished.open("wb") as file:
@@ -82,7 +83,7 @@ class FolderStore:
         header, at = json.loads(content.readline()), content.tell()
         for name, dtype, shape in header:
             at += -at % _ALIGNMENT
-            bundle[name] = np.frombuffer(content, dtype, prod(shape), at).reshape(shape)
+            bundle[name] = np.frombuffer(content, descr_to_dtype(dtype), prod(shape), at).reshape(shape)
             at += bundle[name].nbytes
         return bundle
 

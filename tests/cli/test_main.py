@@ -1,0 +1,135 @@
+"""The commands, as a user types them."""
+
+import json
+import pkgutil
+import subprocess
+import sys
+
+import geopandas as gpd
+import pytest
+from click.testing import CliRunner
+
+import toposhape
+from tests.jobs.plots import plots
+from toposhape.cli import COMMANDS, main
+
+
+def run(words):
+    return CliRunner().invoke(main, words.split(), catch_exceptions=False)
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plots().reset_index(drop=True).to_parquet("map.parquet")
+    assert run("train map.parquet --label kind --method bayes -o m.toposhape").exit_code == 0
+    return tmp_path
+
+
+def loaded_by(words):
+    """The top-level modules that a command imports."""
+    ran = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "toposhape", *words.split()], capture_output=True, text=True
+    )
+    assert ran.returncode == 0, ran.stderr
+    return {line.split("|")[-1].strip().split(".")[0] for line in ran.stderr.splitlines()}
+
+
+def test_the_main_job():
+    assert run("classify map.parquet --model m.toposhape -o coded.gpkg").stdout == "Wrote 60 rows to coded.gpkg\n"
+    assert gpd.read_file("coded.gpkg", layer=0)["pred_class"].tolist() == plots()["kind"].tolist()
+    assert "100.0%" in run("evaluate map.parquet --model m.toposhape --label kind").stdout
+    scores = json.loads(run("evaluate coded.gpkg --predicted pred_class --label kind --json").stdout)
+    assert (scores["accuracy"], scores["confusion"]) == (1, [[40, 0], [0, 20]])
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "classify map.parquet --model m.toposhape -o out.parquet --tile-size 20",
+        "classify map.parquet --model m.toposhape -o out.parquet --label kind",
+        "evaluate map.parquet --model m.toposhape --label kind",
+        "evaluate map.parquet --predicted code --label kind",
+    ],
+)
+def test_reports(folder, words):
+    assert run(f"{words} --report page.html").exit_code == 0
+    assert "square" in (folder / "page.html").read_text()
+
+
+def test_info_on_a_map_and_on_a_model(folder):
+    facts = json.loads(run("info map.parquet --label kind --json").stdout)
+    assert (facts["crs"], facts["polygons"], facts["vertices"]) == ("EPSG:27700", 60, 240)
+    assert facts["classes"] == {"square": 40, "strip": 20}
+    assert facts["extent"] == plots().total_bounds.tolist()
+    assert facts["total_area_m2"] == pytest.approx(plots().area.sum())
+    (folder / "m.toposhape").rename("model.bin")
+    assert "square, strip" in run("info model.bin").stdout
+
+
+@pytest.mark.parametrize("bbox", ["-1,179000,500000,180100", "-1 179000 500000 180100"])
+def test_a_bbox_is_one_word_or_four(bbox):
+    assert run(f"describe --bbox {bbox} map.parquet -o out.parquet").stdout == "Wrote 30 rows to out.parquet\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("describe missing.gpkg -o out.parquet", "does not exist"),
+        ("describe map.parquet -o map.parquet --overwrite", "is the input"),
+        ("describe map.parquet -o out.parquet --bbox 1,2,3", "four numbers"),
+        ("train map.parquet --label kind --method bayes -o m.toposhape", "--overwrite"),
+        ("classify map.parquet --model map.parquet -o out.parquet", "not a toposhape model"),
+        ("classify map.parquet --model m.toposhape -o out.parquet --report map.parquet --overwrite", ".html"),
+        ("classify map.parquet --model m.toposhape -o out.parquet --report nowhere/page.html", "does not exist"),
+        ("evaluate map.parquet --model m.toposhape", "--label"),
+        ("info missing.toposhape", "Cannot open the model"),
+    ],
+)
+def test_bad_input_gets_one_message_and_status_2(folder, words, message):
+    result = run(words)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert sorted(path.name for path in folder.iterdir()) == ["m.toposhape", "map.parquet"]
+
+
+@pytest.mark.parametrize(
+    ("error", "status"), [(KeyboardInterrupt(), 130), (OSError(28, "No space left"), 2), (MemoryError(), 2)]
+)
+def test_trouble_part_way_leaves_an_earlier_output_intact(folder, monkeypatch, error, status):
+    def fail(*_):
+        raise error
+
+    (folder / "out.parquet").write_text("earlier")
+    monkeypatch.setattr("toposhape.jobs.describe.measure_set", fail)
+    assert run("describe map.parquet -o out.parquet --overwrite").exit_code == status
+    assert (folder / "out.parquet").read_text() == "earlier"
+    assert len(list(folder.iterdir())) == 3
+
+
+def test_quiet_silences_one_run(caplog):
+    plots(crs=None).to_parquet("bare.parquet")
+    run("describe bare.parquet -o a.parquet --quiet")
+    assert not caplog.messages
+    run("describe bare.parquet -o b.parquet")
+    assert caplog.text.count("no CRS") == 1
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_examples_in_its_help(command):
+    assert f"toposhape {command}" in run(f"{command} --help").stdout
+
+
+def test_help_imports_nothing_heavy():
+    assert not loaded_by("--help") & {"numpy", "numba", "pyarrow", "shapely", "flask"}
+
+
+@pytest.mark.parametrize("words", ["describe", "classify --model m.toposhape --probabilities --tile-size 20"])
+def test_geoparquet_needs_no_slow_import(words):
+    slow = {"pandas", "geopandas", "pyogrio", "sklearn", "matplotlib", "distributed"}
+    assert not loaded_by(f"{words} map.parquet -o out.parquet") & slow
+
+
+def test_every_public_name_is_there_and_none_is_hidden_by_a_module():
+    assert all(getattr(toposhape, name).__name__ for name in toposhape.__all__)
+    assert not set(toposhape.__all__) & {module.name for module in pkgutil.iter_modules(toposhape.__path__)}

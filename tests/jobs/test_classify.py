@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+import toposhape
+from tests.jobs.plots import plots
+from tests.tiles.programs import Spreading, StandIn
+
+
+@pytest.fixture(scope="module")
+def model():
+    return toposhape.train(plots(), label="kind", method="bayes")
+
+
+def test_the_result_is_the_frame_on_its_own_index_with_three_more_columns(model):
+    frame = plots()
+    result = toposhape.classify(frame, model=model)
+    assert list(result.columns) == [*frame.columns, "pred_class", "pred_conf", "pred_note"]
+    assert result[frame.columns].equals(frame)
+    assert result["pred_class"].tolist() == frame["kind"].tolist()
+
+
+def test_probabilities_sum_to_one_and_the_confidence_is_the_largest(model):
+    result = toposhape.classify(plots(), model=model, probabilities=True)
+    np.testing.assert_allclose(result["p_square"] + result["p_strip"], 1, rtol=1e-6)
+    assert result["pred_conf"].equals(result[["p_square", "p_strip"]].max(axis=1))
+
+
+def test_integer_codes_stay_integers_through_a_saved_model(tmp_path):
+    frame = plots()
+    toposhape.train(frame, label="code", method="bayes", out=tmp_path / "m.toposhape")
+    frame.loc["p0", "geometry"] = None
+    result = toposhape.classify(frame, model=tmp_path / "m.toposhape", probabilities=True)
+    assert pd.api.types.is_integer_dtype(result["pred_class"])
+    assert result["pred_class"].tolist()[1:] == frame["code"].tolist()[1:]
+    assert result.loc["p0", ["pred_class", "pred_conf", "p_10021"]].isna().all()
+    assert result.loc["p0", "pred_note"] == "no geometry"
+
+
+def test_given_codes_come_back_unchanged_even_if_wrong_or_unknown(model):
+    frame, views = plots(), []
+    frame["partial"] = ["square", "pond", "strip", *[None] * 57]
+    frame.loc[["p2", "p3"], "geometry"] = None
+    result = toposhape.classify(frame, model=model, label="partial", probabilities=True, show=views.append)
+    assert result["pred_class"].fillna("-").tolist()[:5] == ["square", "pond", "strip", "-", "square"]
+    assert result["pred_from"].fillna("-").tolist()[:5] == ["given", "given", "given", "-", "predicted"]
+    assert result["pred_conf"].notna().tolist()[:5] == [False, False, False, False, True]
+    assert "p_pond" not in result
+    assert views[0].probabilities.shape == (60, 3)
+    assert views[0].predicted[:5].tolist() == [0, 2, 1, -1, 0]
+
+
+def test_a_given_code_is_evidence_for_its_neighbours_only_if_the_model_knows_it():
+    def confidences(first_label):
+        labels = [first_label, *[None] * 59]
+        return toposhape.classify(plots(), StandIn(Spreading(1)), label=labels)["pred_conf"].to_numpy()[1:]
+
+    assert np.flatnonzero(confidences("low") != confidences("high")).tolist() == [0, 1]
+    assert (confidences("pond") == toposhape.classify(plots(), StandIn(Spreading(1)))["pred_conf"][1:]).all()
+
+
+def test_an_area_gets_the_classes_of_the_whole_map():
+    model = StandIn(Spreading())
+    part = toposhape.classify(plots(), model, bbox=(400_100, 180_000, 400_130, 180_010))
+    assert 2 < len(part) < 8
+    assert part["pred_conf"].equals(toposhape.classify(plots(), model)["pred_conf"][part.index])
+
+
+def test_the_models_warnings_become_notices(caplog):
+    model = StandIn(Spreading())
+    model.warnings = lambda outputs: [f"Unlike, judging by {len(outputs['value'])}."]
+    toposhape.classify(plots(), model)
+    assert "Unlike, judging by 60." in caplog.messages
+
+
+def test_a_drawing_of_lines_is_polygonized_first(model, caplog):
+    lines = [shapely.box(0, 0, 13, 10.5).boundary, shapely.LineString([(2.5, 0), (2.5, 10.5)])]
+    result = toposhape.classify(lines, model, units="m")
+    assert result["pred_class"][result.area.argsort()].tolist() == ["strip", "square"]
+    assert "line-work" in caplog.text
+
+
+def test_a_second_run_keeps_the_first_runs_columns(model):
+    assert "pred_class_1" in toposhape.classify(toposhape.classify(plots(), model), model)
+
+
+def test_training_takes_several_maps_in_different_systems():
+    north, south = plots()[:30], plots()[30:].to_crs(4326).replace("strip", "lane")
+    model = toposhape.train([north, south], label="kind", method="bayes")
+    assert model.classes.to_pylist() == ["lane", "square", "strip"]
+
+
+def test_training_takes_bare_polygons_and_labels():
+    model = toposhape.train(list(plots().geometry), plots()["kind"].to_numpy(), method="bayes", units="m")
+    assert model.classes.to_pylist() == ["square", "strip"]
+
+
+def test_training_on_an_area_ignores_the_labels_outside_it():
+    frame = plots()
+    frame.loc["p40":, "kind"] = "square"  # wrong, for the strips there
+    model = toposhape.train(frame, "kind", method="bayes", bbox=(0, 179_000, 500_000, 180_100))
+    assert toposhape.classify(frame, model)["pred_conf"].min() > 0.7
+    assert toposhape.classify(frame, model)["pred_class"].tolist() == plots()["kind"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"label": "kinds"}, "Did you mean 'kind'"),
+        ({}, "--label"),
+        ({"label": ["a"] * 60}, "only one class"),
+        ({"label": ["a", "b"]}, "2 labels for 60 rows"),
+        ({"label": "kind", "method": "trees"}, "Choose from"),
+        ({"label": "kind", "rule": "min"}, "--rule is for"),
+    ],
+)
+def test_training_refusals(options, message):
+    with pytest.raises(toposhape.InputError, match=message):
+        toposhape.train(plots(), **options)
+
+
+def test_a_model_never_replaces_its_map(tmp_path):
+    plots().to_parquet(path := tmp_path / "map.parquet")
+    with pytest.raises(toposhape.OutputError, match="is the input"):
+        toposhape.train(path, "kind", method="bayes", out=path, overwrite=True)

@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+import shapely
+
+import toposhape
+from tests.jobs.plots import plots
+from tests.tiles.programs import Spreading, StandIn, grid
+from toposhape.jobs import evaluate as job
+from toposhape.jobs import sampling
+
+
+@pytest.fixture(scope="module")
+def model():
+    return toposhape.train(plots(), label="kind", method="bayes")
+
+
+def test_unseen_classes_are_errors_and_are_named(model):
+    frame, views = plots(), []
+    frame.loc[["p1", "p2"], "kind"] = "pond"
+    frame.loc["p3", "kind"] = None
+    frame.loc["p4", "geometry"] = None
+    result = toposhape.evaluate(frame, "kind", model=model, show=views.append)
+    assert (result.polygons, result.accuracy, result.unseen_classes) == (58, 56 / 58, ["pond"])
+    scored = frame.drop(["p3", "p4"]).area
+    assert result.area_weighted_accuracy == pytest.approx(1 - scored[["p1", "p2"]].sum() / scored.sum())
+    assert json.loads(json.dumps(result.to_dict()))["classes"][2]["recall"] == 0
+    assert views[0].probabilities.shape == (60, 3)
+
+
+def test_a_class_map_lets_codes_meet_a_models_classes(model, caplog):
+    assert toposhape.evaluate(plots(), "code", model=model).accuracy == 0
+    assert "--class-map" in caplog.text
+    assert toposhape.evaluate(plots(), "code", model=model, class_map={10172: "strip", 10021: "square"}).accuracy == 1
+
+
+@pytest.mark.parametrize("tile_size", [None, 9])
+def test_a_model_never_sees_the_labels(tile_size):
+    model = StandIn(Spreading())  # any code that it saw would scramble its answers
+    coded = toposhape.classify(plots(), model)
+    assert toposhape.evaluate(coded, "pred_class", model=model, tile_size=tile_size).accuracy == 1
+
+
+def test_a_column_scores_as_the_model_that_made_it(model):
+    frame = plots()
+    frame.loc[["p1", "p6"], "kind"] = ["strip", "square"]
+    coded = toposhape.classify(frame, model)
+    assert toposhape.evaluate(coded, "kind", predicted="pred_class") == toposhape.evaluate(frame, "kind", model=model)
+
+
+def test_a_missing_or_stray_prediction_is_an_error():
+    frame = plots().assign(guess=[None, "pond", *plots()["kind"].str.upper()[2:]])
+    result = toposhape.evaluate(frame, "kind", predicted="guess")
+    assert (result.accuracy, result.unpredicted, result.expected_calibration_error) == (58 / 60, 1, None)
+
+
+def test_only_the_area_is_scored(model):
+    assert toposhape.evaluate(plots(), "kind", model=model, bbox=(0, 179_000, 500_000, 180_100)).polygons == 30
+
+
+def test_cross_validation_hides_each_label_from_exactly_one_fold(monkeypatch):
+    taught = []
+
+    def fit(method, maps, *arguments, **settings):
+        taught.append(maps[0][1] >= 0)
+        return toposhape.models.fit(method, maps, *arguments, **settings)
+
+    monkeypatch.setattr(job, "fit", fit)
+    frame = plots()
+    frame.loc["p1", "kind"] = "pond"
+    result = toposhape.evaluate(frame, "kind", method="bayes", group="scalar", folds=4)
+    assert (np.sum(taught, axis=0) == 3).all()
+    assert (result.polygons, result.unseen_classes) == (60, ["pond"])
+    assert 0.9 < result.accuracy < 1
+
+
+def test_cross_validation_of_a_large_map_scores_its_sample(monkeypatch):
+    monkeypatch.setattr(sampling, "TRAINING_BUDGET", 256)
+    assert toposhape.evaluate(plots(1024), "kind", method="bayes").polygons == 256
+
+
+def test_folds_are_compact_blocks_with_equal_numbers_of_labels():
+    boxes = shapely.bounds(grid(60, 60))
+    labelled = boxes[:, 0] < 300
+    folds = job.spatial_folds(boxes, labelled, 3, seed=0)
+    assert np.bincount(folds[labelled]).tolist() == [600] * 3
+    assert (np.diff(folds.reshape(60, 60)[:, :30]) == 0).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"predicted": "code", "method": "bayes"}, "only one of"),
+        ({"predicted": "code", "rule": "min"}, "only one of"),
+        ({"predicted": "cod"}, "Did you mean 'code'"),
+        ({"method": "bayes", "folds": 61}, "number of folds"),
+        ({"class_map": "square=,strip="}, "label"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(toposhape.InputError, match=message):
+        toposhape.evaluate(plots(), "kind", **options)
