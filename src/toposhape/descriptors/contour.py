@@ -76,7 +76,7 @@ def _percentiles(values: Floats, ranks: tuple[int, ...]) -> Floats:
 
 
 def _rises(above: Array) -> Array:
-    return np.count_nonzero(above & ~np.roll(above, 1, axis=1), axis=1)
+    return np.asarray(np.count_nonzero(above & ~np.roll(above, 1, axis=1), axis=1))
 
 
 CONTOUR = Family("contour", _DESCRIPTORS, partial(measure_outlines, points=_POINTS, measure=_measure))

@@ -1,7 +1,8 @@
 """The report's two classifiers, as plain arrays. Models and scikit-learn estimators are both thin layers over these."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -26,14 +27,17 @@ class Classifier(ABC):
 
     def scores(self, values: Floats) -> Floats:
         """The scores[row, class] of values[row, descriptor]. Each row adds up to one, and its first highest wins."""
-        members = [np.flatnonzero(self.groups == group) for group in np.unique(self.groups)]
+        return self._in_chunks(values, lambda evidence: self._scores_from(evidence).T)
 
-        def score_chunk(start: int, stop: int) -> Floats:
-            evidence = self._evidence(np.ascontiguousarray(_rescaled(values[start:stop], self.floors).T)[:, None])
-            results = [self._fuse(evidence[descriptors]) for descriptors in members]
-            return (results[0] if len(results) == 1 else vote(np.stack(results))).T
+    def _in_chunks(self, values: Floats, judge: Callable[[Floats], Array]) -> Array:
+        def judge_chunk(start: int, stop: int) -> Array:
+            return judge(self._evidence(np.ascontiguousarray(_rescaled(values[start:stop], self.floors).T)[:, None]))
 
-        return np.concatenate(in_chunks(score_chunk, len(values), size=1 + _CELLS_AT_ONCE // self.means.size))
+        return np.concatenate(in_chunks(judge_chunk, len(values), size=1 + _CELLS_AT_ONCE // self.means.size))
+
+    def _scores_from(self, evidence: Floats) -> Floats:
+        results = [self._fuse(evidence[self.groups == group]) for group in np.unique(self.groups)]
+        return results[0] if len(results) == 1 else vote(np.stack(results))
 
     @abstractmethod
     def _evidence(self, values: Floats) -> Floats:
@@ -81,6 +85,17 @@ class Bayes(Classifier):
         spreads = _percentile_of_nonzero(values - np.median(values, axis=0), 50)
         deviations = np.maximum(deviations, np.sqrt(_VARIANCE_FLOOR) * spreads[:, None])
         return cls(floors, means, groups, deviations, np.bincount(codes) / len(codes), rule)
+
+    def choices_by_rule(self, values: Floats) -> Ints:
+        """The class[row, rule] that each of `RULES` chooses. The posteriors are worked out only once."""
+        variants = [replace(self, rule=rule) for rule in RULES]
+        return self._in_chunks(
+            values, lambda evidence: np.stack([each._scores_from(evidence).argmax(axis=0) for each in variants], axis=1)
+        )
+
+    def choices_by_descriptor(self, values: Floats) -> Ints:
+        """The class[row, descriptor] that each descriptor chooses alone."""
+        return self._in_chunks(values, lambda evidence: evidence.argmax(axis=1).T)
 
     def _evidence(self, values: Floats) -> Floats:
         """Log posteriors."""

@@ -23,7 +23,7 @@ class _Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
-        groups = [0] * X.shape[1] if self.groups is None else list(self.groups)
+        groups: list[Hashable] = [0] * X.shape[1] if self.groups is None else list(self.groups)
         if len(groups) != X.shape[1]:
             raise InputError(f"groups has {len(groups)} entries. Give one for each of the {X.shape[1]} columns.")
         self.classes_, codes = np.unique(y, return_inverse=True)

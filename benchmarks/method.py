@@ -1,0 +1,44 @@
+"""Which of the report's settings win on spatial cross-validation of swindon-train. The test map plays no part.
+
+python -m benchmarks.method
+"""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from toposhape.descriptors.report import report_families
+from toposhape.descriptors.sets import measure_families
+from toposhape.files import open_map, read_labels
+from toposhape.jobs.evaluate import spatial_folds
+from toposhape.jobs.inputs import rings_in
+from toposhape.jobs.study_tables import ARRANGEMENTS, COLUMNS, Examples, accuracies, choices
+from toposhape.models.classical.model import labelled_polygons
+from toposhape.models.classical.settings import VALUES
+
+FOLDS = 5
+
+
+def main() -> None:
+    source = open_map(Path(os.environ["TOPOSHAPE_CORPUS"], "os", "swindon-train.parquet"))
+    rings, codes = labelled_polygons(rings_in(source), read_labels([source], "class6").codes[0])
+    descriptors = measure_families(rings, report_families().values())
+    fold_of = spatial_folds(rings.boxes(), codes >= 0, FOLDS, seed=0)
+
+    def part(rows: np.ndarray) -> Examples:
+        return Examples(source.name, {name: values[rows] for name, values in descriptors.items()}, codes[rows])
+
+    for values in VALUES:
+        chosen = {name: np.empty((len(codes), len(COLUMNS)), np.int8) for name in ARRANGEMENTS}
+        for held_out in (fold_of == fold for fold in range(FOLDS)):
+            for name, settings in ARRANGEMENTS.items():
+                (chosen[name][held_out],) = choices(replace(settings, values=values), part(~held_out), [part(held_out)])
+        table = accuracies(chosen, codes)
+        print(f"{values} values\n{table.round(1).to_string()}")
+        print(f"Best: {'; '.join(table.stack().idxmax())}, {table.max(axis=None):.1f}%\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,86 @@
+"""The experiments of Keyes and Winstanley (2001), on any training map and test map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from toposhape import models
+from toposhape.arrays import Ints
+from toposhape.descriptors.report import report_families
+from toposhape.descriptors.sets import measure_families
+from toposhape.errors import InputError
+from toposhape.feedback import notice
+from toposhape.files import Source, read_labels, to_arrow
+from toposhape.files.class_map import label_text
+from toposhape.files.columns import listed
+from toposhape.geometry import Rings
+from toposhape.jobs.inputs import area_mask, rings_in
+from toposhape.jobs.running import run_on
+from toposhape.jobs.sampling import Sample, only_within, training_sample
+from toposhape.jobs.study_tables import Examples, comparison, report_tables
+from toposhape.models.classical.model import labelled_polygons
+from toposhape.tiles import Tiling
+
+MOST_CLASSES = 100  # the separability tables grow as its square
+
+_OWN_METHODS = {"shape": "each polygon alone", "context": "each polygon among its neighbours"}
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a study found. Accuracies and shares are per cent."""
+
+    train: Examples
+    test: Examples
+    classes: list[str]  # those that were trained on, and then any others of the test map
+    points: int
+    tables: dict[str, pd.DataFrame]
+
+
+def run_study(train: Source, test: Source, label: str | None, *, points: int, compare: bool, seed: int) -> Findings:
+    """Every table of the study. Without `compare`, the last one leaves out the shape and context methods."""
+    families = report_families(points)
+    train_labels, test_labels = read_labels([train], label), read_labels([test], label)
+    (sample,) = training_sample([train], [only_within(area_mask(train), train_labels.codes[0])], seed=seed)
+    sample, taught = _with_taught_classes(sample, train_labels.classes, train.name)
+    test_labels, test_rings = test_labels.against(taught), rings_in(test)
+    test_codes = np.where(test_rings.present, only_within(area_mask(test), test_labels.codes[0]), -1)
+    classes = [label_text(name) for name in test_labels.classes.to_pylist()]
+    _check_classes(classes, len(taught), test_codes, test.name)
+
+    def examples(source: Source, rings: Rings, codes: Ints) -> Examples:
+        rings, codes = labelled_polygons(rings, codes)
+        return Examples(source.name, measure_families(rings, families.values()), codes)
+
+    learnt, scored = examples(train, sample.rings, sample.codes), examples(test, test_rings, test_codes)
+    family_of = {name: family.name for family in families.values() for name in family.names}
+    tables, answers = report_tables(learnt, scored, classes, family_of)
+    for method, description in _OWN_METHODS.items() if compare else ():
+        model = models.fit(method, [(sample.rings, sample.codes)], taught, seed=seed)
+        with run_on(test, model.program(), tiling=Tiling()) as outputs:
+            answers[method, description] = outputs["probabilities"][test_codes >= 0].argmax(axis=1)
+    return Findings(learnt, scored, classes, points, tables | {"comparison": comparison(answers, scored, classes)})
+
+
+def _with_taught_classes(sample: Sample, classes: pa.Array, name: str) -> tuple[Sample, pa.Array]:
+    """The sample and its classes, without any class that has no polygon."""
+    codes = np.where(sample.rings.present, sample.codes, -1)
+    taught = np.unique(codes[codes >= 0])
+    if len(taught) < 2:
+        raise InputError(f"A study needs labelled polygons of at least two classes in {name}. Check --label.")
+    renumbered = np.where(codes >= 0, np.searchsorted(taught, codes), -1).astype(np.int32)
+    return sample._replace(codes=renumbered), classes.take(to_arrow(taught))
+
+
+def _check_classes(classes: list[str], taught: int, test_codes: Ints, name: str) -> None:
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"A study takes up to {MOST_CLASSES} classes, not {len(classes)}. Merge some with --class-map."
+        )
+    met = np.unique(test_codes[test_codes >= 0])
+    if not (met < taught).any():
+        raise InputError(f"No polygon of {name} has a class of the training map. Check --label, or use --class-map.")
+    if unseen := [classes[code] for code in met[met >= taught]]:
+        notice(f"Never trained on, and counted as errors: {listed(unseen)}.")

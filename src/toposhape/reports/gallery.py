@@ -1,0 +1,87 @@
+"""A page of typical members of each cluster, or of each class."""
+
+from typing import NamedTuple, Unpack
+
+import numpy as np
+import shapely
+
+from toposhape.arrays import Floats, Ints
+from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map, read_labels
+from toposhape.files.class_map import label_text
+from toposhape.geometry import Rings
+from toposhape.geometry.hull import smallest_rectangle
+from toposhape.geometry.rings import in_local_metres
+from toposhape.jobs.cluster import Grouping, measure_shapes
+from toposhape.jobs.inputs import area_mask, rings_at
+from toposhape.jobs.sampling import only_within
+from toposhape.palette import class_colours
+from toposhape.reports.page import Page, render
+
+_MEMBERS_SHOWN = 10
+_SPAN = 100  # of a drawing, in the units of its SVG
+
+
+class _Drawing(NamedTuple):
+    row: int
+    path: str
+    length: float  # in metres
+    width: float
+
+
+class _Group(NamedTuple):
+    name: str
+    colour: str
+    polygons: int
+    drawings: list[_Drawing]
+
+
+def gallery(map: MapLike, label: str = "cluster", **options: Unpack[ReadKeywords]) -> Page:
+    """Draw typical shapes for each value of a column, such as the one that `toposhape.cluster` adds."""
+    source = open_map(map, ReadOptions(**options))
+    added = {} if source.frame is None else source.frame.attrs.get("toposhape", {}).get("columns", {})
+    labels = read_labels([source], added.get(label, label))
+    features, _ = measure_shapes(source)
+    names = [("Cluster " if label == "cluster" else "") + label_text(name) for name in labels.classes.to_pylist()]
+    numbers = only_within(area_mask(source), np.where(np.isfinite(features[:, 0]), labels.codes[0], -1))
+    return gallery_page(Grouping(source, names, numbers, features))
+
+
+def gallery_page(grouping: Grouping) -> Page:
+    members = [np.flatnonzero(grouping.numbers == number) for number in range(len(grouping.names))]
+    shown = [_typical(rows, grouping.features[rows]) if len(rows) else rows for rows in members]
+    rows = np.sort(np.concatenate([np.zeros(0, int), *shown]))
+    rings = in_local_metres(rings_at(grouping.source, rows))
+    drawings = {row: _draw(rings.take(np.array([place])), row) for place, row in enumerate(rows.tolist())}
+    groups = [
+        _Group(name, colour, len(everyone), [drawings[row] for row in typical])
+        for name, colour, everyone, typical in zip(
+            grouping.names, class_colours(grouping.names), members, shown, strict=True
+        )
+        if len(everyone)
+    ]
+    return render(
+        "reports/web/gallery.html",
+        title=f"Shapes of {grouping.source.name}",
+        groups=groups,
+        total=sum(map(len, members)),
+        remark=grouping.remark,
+    )
+
+
+def _typical(rows: Ints, features: Floats) -> Ints:
+    """Members at even steps through the nearer half to the mean. The very nearest would all look the same."""
+    ranked = rows[np.argsort(np.square(features - features.mean(axis=0)).sum(axis=1), kind="stable")]
+    count = min(_MEMBERS_SHOWN, len(rows))
+    return ranked[np.arange(count) * max(len(rows) // 2, count) // count]
+
+
+def _draw(rings: Rings, row: int) -> _Drawing:
+    """One polygon, laid along the x axis and fitted to a square about the origin."""
+    length, width, ux, uy = smallest_rectangle(rings.xy)
+    xy = rings.xy @ np.array([[ux, -uy], [uy, ux]]) * (_SPAN / length)
+    xy -= (xy.min(axis=0) + xy.max(axis=0)) / 2
+    # A half turn brings the bulk of every member to the same side, so that they are easy to compare.
+    xy *= np.array([1, -1]) * (1 if shapely.centroid(shapely.linearrings(xy)).y <= 0 else -1)
+    outlines = shapely.get_rings(shapely.get_parts(shapely.simplify(rings._replace(xy=xy).to_shapely(), _SPAN / 1000)))
+    path = "".join("M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in ring.coords[:-1]) + "Z" for ring in outlines)
+    return _Drawing(row, path, length, width)

@@ -1,0 +1,79 @@
+"""The study's pictures: class means and class clusters, in three descriptors at a time.
+
+Class names stay out of the pictures, in the page's own text, where any script can be shown.
+"""
+
+import base64
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from toposhape.arrays import Floats, Ints
+
+_DOTS_PER_CLASS = 500
+_INK, _BACKDROP = "#22262b", "#d8d5ce"
+
+
+class Space:
+    """Three descriptors of a map's polygons. Each picture is a data URL."""
+
+    def __init__(self, names: Sequence[str], values: Floats, codes: Ints, colours: Sequence[str], *, log: bool) -> None:
+        self._names, self._colours = [f"log₁₀ {name}" if log else name for name in names], colours
+        members = [values[codes == code] for code in range(codes.max() + 1)]
+        # Symmetry makes some values exactly zero. On a log axis they are drawn with the smallest of the rest.
+        least = [np.percentile(column[column > 0], 1) if column.any() else 1.0 for column in values.T]
+
+        def placed(points: Floats) -> Floats:
+            return np.log10(np.maximum(points, least)) if log else points
+
+        self._means = placed(np.array([own.mean(axis=0) for own in members]))
+        self._dots = [placed(own[:: -(-len(own) // _DOTS_PER_CLASS)]) for own in members]
+        self._limits = _limits(np.percentile(np.concatenate(self._dots), [0.5, 99.5], axis=0), margin=0.03)
+
+    def means(self) -> str:
+        """Each class's mean, on a stalk that shows its place on the floor."""
+        limits = _limits(self._means, margin=0.2)
+        figure, axes = self._axes(limits)
+        for x, y, z in self._means:
+            axes.plot([x, x], [y, y], [limits[2, 0], z], color=_INK, linewidth=0.5, marker=".", markersize=2)
+        colours = self._colours[: len(self._means)]
+        axes.scatter(*self._means.T, s=60, c=colours, edgecolors=_INK, linewidths=0.6, depthshade=False, zorder=3)
+        return _data_url(figure)
+
+    def cluster(self, code: int) -> str:
+        """One class in its colour, over all the others in grey."""
+        figure, axes = self._axes(self._limits)
+        others = np.concatenate(self._dots[:code] + self._dots[code + 1 :])
+        common = {"depthshade": False, "axlim_clip": True}
+        axes.scatter(*others[:: 1 + len(others) // 3000].T, s=3, c=_BACKDROP, linewidths=0, **common)
+        axes.scatter(*self._dots[code].T, s=7, c=self._colours[code], edgecolors=_INK, linewidths=0.25, **common)
+        return _data_url(figure)
+
+    def _axes(self, limits: Floats) -> tuple[Figure, Any]:
+        figure = Figure(figsize=(3, 2.7))
+        axes: Any = figure.add_axes((-0.03, 0.07, 0.9, 0.97), projection="3d", computed_zorder=False)
+        axes.view_init(elev=20, azim=-55)
+        axes.set(xlim=limits[0], ylim=limits[1], zlim=limits[2])
+        axes.tick_params(labelsize=7, pad=-2, colors=_INK)
+        axes.tick_params("z", pad=1)
+        for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), self._names, strict=True):
+            axis.set_label_text(name, fontsize=8, color=_INK)
+            axis.labelpad = -3
+            axis.set_pane_color("#faf9f6")
+            axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
+        return figure, axes
+
+
+def _limits(points: Floats, margin: float) -> Floats:
+    spare = np.maximum(margin * np.ptp(points, axis=0), 1e-3)
+    return np.column_stack([points.min(axis=0) - spare, points.max(axis=0) + spare])
+
+
+def _data_url(figure: Figure) -> str:
+    image = io.BytesIO()
+    figure.savefig(image, format="webp", dpi=180, pil_kwargs={"quality": 85, "method": 2})
+    return "data:image/webp;base64," + base64.b64encode(image.getvalue()).decode()

@@ -1,0 +1,112 @@
+"""The report's whole study, as one page and a folder of tables."""
+
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from toposhape.descriptors.resampling import DEFAULT_POINTS
+from toposhape.errors import OutputError
+from toposhape.feedback import progress
+from toposhape.files import MapLike, ReadKeywords, ReadOptions, atomic_path, check_path, open_map, write_csv
+from toposhape.jobs.study import Findings, run_study
+from toposhape.jobs.text import table
+from toposhape.palette import class_colours
+from toposhape.reports.page import Page, render
+from toposhape.reports.scatter import Space
+
+# The report's choice of three descriptors from each technique, and whether their axes are logarithmic.
+_SPACES = {
+    "Scalar descriptors": (("area", "perimeter", "points"), True),
+    "Fourier descriptors": (("fd2", "fd3", "fd4"), False),
+    "Moments, scale-free": (("hu1", "hu2", "hu3"), True),
+    "Moments, sized": (("hu1_sized", "hu2_sized", "hu3_sized"), True),
+}
+_CLUSTERS_DRAWN = 7  # the commonest classes
+
+
+@dataclass(frozen=True, repr=False)
+class Study:
+    """A finished study. Print it for the main tables, or leave it last in a notebook cell to see its page."""
+
+    tables: dict[str, pd.DataFrame]
+    page: Page
+
+    def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write ``index.html``, and each table as CSV."""
+        with atomic_path(folder, overwrite=overwrite) as draft:
+            draft.mkdir()
+            (draft / "index.html").write_text(self.page.html, encoding="utf-8")
+            for name, frame in self.tables.items():
+                write_csv(pa.Table.from_pandas(frame, preserve_index=False), draft / f"{name}.csv")
+
+    def __str__(self) -> str:
+        table8, comparison = _as_text(self.tables["table8_test"]), _as_text(self.tables["comparison"])
+        return f"Per cent correct on the test map\n\n{table8}\n\n{comparison}"
+
+    def _repr_html_(self) -> str:
+        return self.page._repr_html_()
+
+
+def study(
+    train: MapLike,
+    test: MapLike,
+    label: str | None = None,
+    *,
+    points: int = DEFAULT_POINTS,
+    compare: bool = True,
+    seed: int = 0,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    **options: Unpack[ReadKeywords],
+) -> Study:
+    """Repeat the experiments of Keyes and Winstanley (2001), learning from one coded map and testing on another.
+
+    Outlines are resampled to this many `points`. With `compare`, the shape and context methods are trained and scored
+    too, which takes most of the time. With `out`, the study is also saved in that folder.
+    """
+    sources = open_map(train, ReadOptions(**options)), open_map(test, ReadOptions(**options))
+    if out is not None:
+        check_path(out, sources, overwrite=overwrite)
+        if Path(out).is_file():
+            raise OutputError(f"{out} is a file, and a study is a folder. Give the output another name.")
+    findings = run_study(*sources, label, points=points, compare=compare, seed=seed)
+    finished = Study(findings.tables, _page(findings))
+    if out is not None:
+        finished.save(out, overwrite=overwrite)
+    return finished
+
+
+def _as_text(frame: pd.DataFrame) -> str:
+    return table([list(frame.columns), *frame.round(1).to_numpy()])
+
+
+def _page(findings: Findings) -> Page:
+    colours = class_colours(findings.classes)
+    return render(
+        "reports/web/study.html",
+        title="Topographic object recognition through shape",
+        findings=findings,
+        tables={name: frame.to_dict("records") for name, frame in findings.tables.items()},
+        colours=dict(zip(findings.classes, colours, strict=True)),
+        counts=[np.bincount(each.codes, minlength=len(colours)).tolist() for each in (findings.train, findings.test)],
+        taught=findings.classes[: findings.train.codes.max() + 1],
+        separability={names[0]: _matrix(findings, names[0]) for names, _ in _SPACES.values()},
+        spaces={title: _pictures(findings, colours, *space) for title, space in progress(_SPACES.items(), "Drawing")},
+    )
+
+
+def _matrix(findings: Findings, descriptor: str) -> dict[tuple[str, str], float]:
+    rows = findings.tables["separability"]
+    return dict(rows[rows["descriptor"] == descriptor].set_index(["class", "other_class"])["value"].items())
+
+
+def _pictures(findings: Findings, colours: list[str], names: tuple[str, ...], log: bool) -> dict[str, Any]:
+    train = findings.train
+    space = Space(names, np.column_stack([train.descriptors[name] for name in names]), train.codes, colours, log=log)
+    commonest = np.sort(np.argsort(-np.bincount(train.codes), kind="stable")[:_CLUSTERS_DRAWN])
+    return {"means": space.means(), "clusters": {findings.classes[code]: space.cluster(code) for code in commonest}}
