@@ -60,3 +60,9 @@ def test_it_works_beside_other_columns(coded):
 def test_bad_parameters_are_refused_by_fit(coded):
     with pytest.raises(InputError, match="no set of descriptors 'hu'"):
         ShapeDescriptors("hu").fit(coded)
+    with pytest.raises(InputError, match="leaves no descriptor"):
+        ShapeDescriptors("sized-moments", scale_free=True).fit(coded)
+
+
+def test_no_rows_give_an_empty_table(coded):
+    assert ShapeDescriptors().transform(coded[:0]).shape == (0, 25)

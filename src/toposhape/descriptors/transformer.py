@@ -11,8 +11,9 @@ from toposhape.arrays import Array, Floats
 from toposhape.descriptors.catalogue import Family
 from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.descriptors.sets import families_of, measure_families
+from toposhape.errors import InputError
 from toposhape.files import ReadOptions, open_map
-from toposhape.geometry import Rings, metric_frame, read_rings
+from toposhape.geometry import Rings, metric_frame, read_rings, rings_of
 
 
 class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -59,7 +60,7 @@ class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check the parameters."""
-        self._families()
+        self._kept()
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -77,18 +78,23 @@ class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         return families_of(self.descriptors, self.points)
 
     def _kept(self) -> dict[str, str]:
-        return {
+        kept = {
             descriptor.name: family.name
             for family in self._families()
             for descriptor in family.descriptors
             if (descriptor.scale_free or not self.scale_free) and (descriptor.mirror_free or not self.mirror_free)
         }
+        if not kept:
+            raise InputError(f"{self!r} leaves no descriptor. Name another family, or ask for fewer invariances.")
+        return kept
 
     def _rings(self, polygons: Any) -> Rings:
         if isinstance(polygons, np.ndarray) and polygons.shape[1:] == (1,):
             polygons = polygons[:, 0]  # as a ColumnTransformer hands over one column
         source = open_map(polygons, ReadOptions(crs=self.crs, units=self.units))
         batches = [source.wkb(batch) for batch in source.batches([source.geometry_column])]
+        if not batches:
+            return rings_of([])
         frame = metric_frame(source.crs, source.metres_per_unit, batches[0])
         return Rings.join([read_rings(wkb, frame) for wkb in batches])
 
