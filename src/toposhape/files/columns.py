@@ -106,7 +106,7 @@ def converted(column: pa.Array, kind: pa.DataType) -> pa.Array:
     """The column as another type. Raises `pyarrow.ArrowInvalid` where an integer or a time would change."""
     if column.type == kind:
         return column
-    return (as_text(column) if is_text(kind) else column.cast(plain_type(column.type))).cast(kind)
+    return (as_text(column) if is_text(plain_type(kind)) else column.cast(plain_type(column.type))).cast(kind)
 
 
 def unused_name(name: str, taken: Iterable[str], *, max_bytes: int | None = None) -> str:
@@ -119,6 +119,18 @@ def unused_name(name: str, taken: Iterable[str], *, max_bytes: int | None = None
     suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(1)))
     candidates = (name.encode()[: max_bytes and max_bytes - len(end)].decode(errors="ignore") + end for end in suffixes)
     return next(candidate for candidate in candidates if candidate.casefold() not in folded)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """The names, with each repeat numbered.
+
+    >>> distinct_names(["a", "A", "a"])
+    ['a', 'A', 'a_1']
+    """
+    distinct: list[str] = []
+    for name in names:
+        distinct.append(unused_name(name, [*names, *distinct]) if name in distinct else name)
+    return distinct
 
 
 def listed(names: Iterable[object], most: int = 40) -> str:

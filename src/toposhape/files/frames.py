@@ -10,10 +10,10 @@ import pyarrow as pa
 import shapely
 
 from toposhape.errors import InputError
-from toposhape.files.columns import unused_name
+from toposhape.files.columns import distinct_names
 from toposhape.files.layer import Layer, table_reader
 from toposhape.files.source import Source
-from toposhape.files.wkb import linearised
+from toposhape.files.wkb import to_shapely
 
 
 def as_frame(geometries: Any) -> gpd.GeoDataFrame:
@@ -34,8 +34,7 @@ def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
     """A frame's columns, and any index that carries information, as a layer."""
     columns: dict[str, Any] = {}
     described, remarks = {}, []
-    for label, series in frame.items():
-        name = unused_name(str(label), columns) if str(label) in columns else str(label)
+    for name, (_, series) in zip(distinct_names([*map(str, frame.columns)]), frame.items(), strict=True):
         if isinstance(series.dtype, gpd.array.GeometryDtype):
             described[name] = {"encoding": "WKB", "geometry_types": [], "crs": series.crs and series.crs.to_json_dict()}
             columns[name] = pd.arrays.ArrowExtensionArray(
@@ -81,7 +80,7 @@ def to_series(column: pa.ChunkedArray) -> pd.Series:
 
 def table_frame(table: pa.Table, source: Source) -> gpd.GeoDataFrame:
     """Rows of a source as a GeoDataFrame, on the index that the file records, if any."""
-    frame = table.to_pandas(integer_object_nulls=True)
+    frame = table.drop_columns(source.layer.derived_columns).to_pandas(integer_object_nulls=True)
     described = json.loads((table.schema.metadata or {}).get(b"geo", b"{}")).get("columns", {})
     for name in frame.columns:
         if name == source.geometry_column:
@@ -94,7 +93,4 @@ def table_frame(table: pa.Table, source: Source) -> gpd.GeoDataFrame:
 
 
 def _geometries(wkb: pa.ChunkedArray, crs: Any) -> gpd.array.GeometryArray:
-    parts = [linearised(chunk).to_numpy(zero_copy_only=False) for chunk in wkb.chunks]
-    with np.errstate(invalid="ignore"):  # NaN coordinates are the geometry layer's business
-        geometries = shapely.from_wkb(np.concatenate([np.empty(0, object), *parts]), on_invalid="fix")
-    return gpd.array.from_shapely(geometries, crs)
+    return gpd.array.from_shapely(np.concatenate([np.empty(0, object), *map(to_shapely, wkb.chunks)]), crs)

@@ -1,44 +1,62 @@
-"""Calling GDAL, through pyogrio. That imports pandas, so only the formats that need it import this module."""
+"""Calling GDAL, through pyogrio, which is imported late because it imports pandas."""
 
 import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pyarrow as pa
-import pyogrio
-from pyogrio import errors
 
-from toposhape.errors import InputError, ToposhapeError
+from toposhape.errors import ToposhapeError
 from toposhape.feedback import notice
+
+DATE_TIME = {b"GDAL:OGR:type": b"DateTime"}
+"""Field metadata: the column's ISO text is date-times, each with its own time zone or none."""
+STORED_NAME = b"toposhape:stored_name"
+"""Field metadata: what the file calls its geometry column."""
 
 _SETTINGS = {
     "GML_DOWNLOAD_SCHEMA": "NO",  # reading a local file must not reach the network
-    "OGR_WKT_PRECISION": "17",  # digits that give back the same double
     "OGR_GEOJSON_MAX_OBJ_SIZE": "0",  # the limit on vertices applies instead
+    "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",  # the driver's own stream is corrupt after a null geometry
 }
 
 # Warnings that do not concern the user, or that this package deals with itself.
 _EXPECTED = re.compile(
-    r"'crs' was not provided|Measured \(M\) geometry types|Several features with id|does not support open option"
-    r"|non conformant file extension|Non-conformant content for record"
+    r"'crs' was not provided|Measured \(M\) geometry types|Several features with id|Non-conformant content for record"
+    r"|not successfully written|Non closed ring|Non-linear geometry types|Registering non-standard gpkg_geom"
 )
 
 
+def is_date_time(field: pa.Field) -> bool:
+    """Whether a column is tagged with `DATE_TIME`."""
+    return bool(DATE_TIME.items() <= (field.metadata or {}).items())
+
+
+def gdal_path(path: Path) -> str:
+    """A path that pyogrio will not take apart, as it does one with "!" or ";" unless it names a GDAL handler."""
+    text = str(path.absolute())
+    return f"/vsisubfile/0,{text}" if re.search(r"[!;]", text) else text
+
+
 @contextmanager
-def gdal_calls(failure: str, remedy: str = "", error: type[ToposhapeError] = InputError) -> Iterator[None]:
-    """Turn GDAL's errors into `error`, and its warnings into notices."""
-    before = {name: pyogrio.get_gdal_config_option(name) for name in _SETTINGS}
-    pyogrio.set_gdal_config_options(_SETTINGS)
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.filterwarnings("always", module=r"pyogrio|contextlib|toposhape\.files")
+def gdal_calls(path: Path, error: type[ToposhapeError], failure: str, remedy: str) -> Iterator[None]:
+    """Turn GDAL's errors about a file into `error`, and its warnings into notices."""
+    import pyogrio
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", module=r"pyogrio|contextlib|toposhape\.files")
+        before = {name: pyogrio.get_gdal_config_option(name) for name in _SETTINGS}
+        pyogrio.set_gdal_config_options(_SETTINGS)
+        try:
             yield
-    except (errors.DataSourceError, errors.DataLayerError, pa.ArrowException, OSError, UnicodeError) as cause:
-        reason = str(cause).split("; It might help")[0].strip().rstrip(".")
-        raise error(f"{failure}: {reason}. {remedy}".strip()) from cause
-    finally:
-        pyogrio.set_gdal_config_options(before)
+        except (DataSourceError, DataLayerError, pa.ArrowException, OSError, UnicodeError) as cause:
+            reason = str(cause).split("; It might help")[0].replace(gdal_path(path), path.name).strip().rstrip(".")
+            raise error(f"{path.name} {failure}: {reason[:300]}. {remedy}") from cause
+        finally:
+            pyogrio.set_gdal_config_options(before)
     messages = dict.fromkeys(str(warning.message) for warning in caught)
     for message in [message for message in messages if not _EXPECTED.search(message)][:3]:
-        notice(f"GDAL: {message}")
+        notice(f"{path.name}: {message}")

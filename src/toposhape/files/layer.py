@@ -5,15 +5,19 @@ from __future__ import annotations
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
+import numpy as np
 import pyarrow as pa
 
+from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import BATCH_ROWS, converted, is_bytes, listed, plain_type, unused_name
+from toposhape.files.columns import BATCH_ROWS, converted, is_bytes, listed, plain_type, to_arrow, unused_name
+from toposhape.files.sql import Expression
+from toposhape.files.wkb import type_codes
 
 if TYPE_CHECKING:
     import pyproj
@@ -36,6 +40,8 @@ class Layer:
     """The column that the format holds as the feature id, not as an attribute."""
     metres_per_unit: float | None = None
     is_drawing: bool = False
+    derived_columns: tuple[str, ...] = ()
+    """GeoParquet's columns of bounding boxes, which mean nothing in another format."""
     remarks: tuple[str, ...] = ()
     """Notices that matter only if the layer is written to a file."""
 
@@ -43,14 +49,53 @@ class Layer:
         """Batches of every column."""
         return self.read(self.schema.names)
 
-    def with_constant(self, name: str, text: str) -> Layer:
-        """The layer with one more column, which holds the same text in every row."""
+    def with_column(self, field: pa.Field, needs: Sequence[str], values: Callable[[pa.RecordBatch], pa.Array]) -> Layer:
+        """The layer with a column that is worked out from those it `needs`. It replaces any of the same name."""
+        position = self.schema.get_field_index(field.name)
+        schema = self.schema.append(field) if position < 0 else self.schema.set(position, field)
 
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            for batch in self.read([column for column in columns if column != name] or [self.geometry_column]):
-                yield batch.append_column(name, pa.repeat(text, len(batch))).select(columns)
+            if field.name not in columns:
+                yield from self.read(columns)
+                return
+            others = [name for name in columns if name != field.name]
+            for batch in self.read([*dict.fromkeys([*others, *needs])] or [self.geometry_column]):
+                yield batch.select(others).add_column(columns.index(field.name), field, values(batch))
 
-        return replace(self, schema=self.schema.append(pa.field(name, pa.string())), read=read)
+        return replace(self, schema=schema, read=read)
+
+    def with_constant(self, name: str, text: str) -> Layer:
+        """The layer with a column that holds the same text in every row."""
+        return self.with_column(pa.field(name, pa.string()), [], lambda batch: pa.repeat(text, len(batch)))
+
+    def with_changed(self, field: pa.Field, change: Callable[[pa.Array], pa.Array]) -> Layer:
+        """The layer with one column's values changed into those of `field`."""
+        return self.with_column(field, [field.name], lambda batch: change(batch[field.name]))
+
+    def values(self, name: str) -> Iterator[pa.Array]:
+        """One column, a batch at a time."""
+        return (batch[name] for batch in self.read([name]))
+
+    def rows_where(self, condition: str) -> Bools:
+        """Whether an SQL condition holds in each row."""
+        expression = Expression(condition, self.schema)
+        return np.concatenate([np.empty(0, bool), *map(expression.holds, self.read(expression.columns))])
+
+    def filtered(self, keep: Bools) -> Layer:
+        """The layer with only some of its rows."""
+
+        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            start = 0
+            for batch in self.read(columns):
+                yield batch.filter(to_arrow(keep[start : start + len(batch)]))
+                start += len(batch)
+
+        return self if keep.all() else replace(self, row_count=int(keep.sum()), read=read)
+
+    def geometry_types(self) -> frozenset[int]:
+        """The ISO WKB type codes that occur. Takes a pass over the layer."""
+        codes = (np.unique(type_codes(wkb)).tolist() for wkb in self.values(self.geometry_column))
+        return frozenset[int]().union(*codes) - {0}
 
 
 def table_reader(table: pa.Table) -> Reader:
@@ -66,13 +111,13 @@ class Spool:
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
-    def keep(self, layer: Layer, batches: Iterable[pa.RecordBatch]) -> Layer:
-        """The layer with these batches for its rows. They are consumed at once."""
+    def keep(self, layer: Layer) -> Layer:
+        """Read a layer once, now, and return one that no longer needs its file. Its rows are counted on the way."""
         schema, spans, row_count = layer.schema, [], 0
-        for batch in batches:
+        for batch in layer.batches():
             with self._lock:
                 spans.append((self._file.seek(0, 2), self._file.write(batch.serialize())))
-            schema, row_count = batch.schema, row_count + len(batch)
+            row_count += len(batch)
 
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
             for start, size in spans:
@@ -81,7 +126,7 @@ class Spool:
                     message = self._file.read(size)
                 yield pa.ipc.read_record_batch(message, schema).select(columns)
 
-        return replace(layer, schema=schema, row_count=row_count, read=read)
+        return replace(layer, row_count=row_count, read=read)
 
 
 def merged(name: str, layers: Sequence[Layer]) -> Layer:

@@ -9,17 +9,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.files.class_map import read_class_map
-from toposhape.files.columns import not_found, to_arrow
+from toposhape.files.columns import not_found
 from toposhape.files.layer import Layer
 from toposhape.files.options import ReadOptions
-from toposhape.files.sql import Expression
-from toposhape.files.wkb import linearised, type_codes
+from toposhape.files.sidecars import dataset_files
+from toposhape.files.wkb import linearised
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -57,7 +56,8 @@ class Source:
         self.class_map = read_class_map(options.class_map)
         self.chosen = self._rows_where(options.where) if options.where else None
         """For each row of the layer, whether `where` holds."""
-        self.row_count = layer.row_count if self.chosen is None else int(self.chosen.sum())
+        self._rows = layer if self.chosen is None else layer.filtered(self.chosen)
+        self.row_count = self._rows.row_count
 
     def __repr__(self) -> str:
         return f"<Source {self.name}: {self.row_count:,} rows>"
@@ -70,13 +70,7 @@ class Source:
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """Stream the rows for which `where` holds, inside `bbox` or not. No batch is empty."""
         names = self.schema.names if columns is None else [self._checked(name) for name in dict.fromkeys(columns)]
-        start = 0
-        for batch in self.layer.read(names or [self.geometry_column]):
-            stop = start + len(batch)
-            rows = batch if self.chosen is None else batch.filter(to_arrow(self.chosen[start:stop]))
-            start = stop
-            if len(rows):
-                yield rows
+        return filter(len, self._rows.read(names or [self.geometry_column]))
 
     def wkb(self, batch: pa.RecordBatch) -> pa.Array:
         """A batch's geometry for measuring, with arcs linearised."""
@@ -97,9 +91,8 @@ class Source:
 
     @cached_property
     def geometry_types(self) -> frozenset[int]:
-        """The ISO WKB type codes that occur, with 0 for a row without geometry. Takes a pass over the map."""
-        codes = (np.unique(type_codes(batch[0])).tolist() for batch in self.batches([self.geometry_column]))
-        return frozenset().union(*codes)
+        """The ISO WKB type codes that occur. Takes a pass over the map."""
+        return self._rows.geometry_types()
 
     def fingerprint(self) -> str:
         """A digest that changes when the input does, or the way it is read."""
@@ -119,34 +112,9 @@ class Source:
         return name
 
     def _rows_where(self, condition: str) -> Bools:
-        attributes = pa.schema([self.schema.field(name) for name in self.attributes])
-        if not attributes:
-            raise InputError(f"{self.name} has no attributes for --where to test. Leave it out.")
-        expression = Expression(condition, attributes)
-        chosen = np.concatenate([np.empty(0, bool), *map(expression.holds, self.layer.read(expression.columns))])
+        chosen = self.layer.rows_where(condition)
         if not chosen.any():
             raise InputError(
                 f"No row of {self.name} meets --where {condition!r}. Check the spelling and case of its values."
             )
         return chosen
-
-
-SIDECARS = {
-    ".shp": (".shx", ".dbf", ".prj", ".cpg", ".qix", ".sbn", ".sbx"),
-    ".csv": (".csvt", ".prj"),
-    ".gml": (".xsd", ".gfs"),
-    ".gpkg": (".gpkg-wal", ".gpkg-shm", ".gpkg-journal"),
-    ".tab": (".dat", ".map", ".id"),
-    ".mif": (".mid",),
-}
-"""The files that belong with a main file of the same stem."""
-
-
-def dataset_files(path: Path) -> list[Path]:
-    """The existing files that make up the map at a path. A plain folder has none of its own."""
-    if path.is_dir():
-        return [file for file in path.iterdir() if file.is_file()] if path.suffix.lower() == ".gdb" else []
-    # SQLite's shared memory changes with every reader, and holds no data.
-    suffixes = [suffix for suffix in SIDECARS.get(path.suffix.lower(), ()) if suffix != ".gpkg-shm"]
-    files = [path, *(path.with_suffix(spelling) for suffix in suffixes for spelling in (suffix, suffix.upper()))]
-    return [file for file in files if file.is_file()]

@@ -3,6 +3,7 @@
 import re
 import sqlite3
 from contextlib import closing
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from toposhape.errors import InputError
 from toposhape.files.columns import as_text, not_found, plain_type, unused_name
 
 _QUOTED = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")*)\"""")
+_ORDERING = re.compile(r"<(?!>)|(?<!<)>|\bbetween\b", re.IGNORECASE)
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 
 
 class Expression:
@@ -67,8 +70,10 @@ class Expression:
 
     def _database(self) -> sqlite3.Connection:
         database = sqlite3.connect(":memory:")
+        database.create_collation("numbers", _compare)
+        text = "TEXT COLLATE numbers" if _ORDERING.search(self._sql) else "TEXT"
         columns = (
-            f"{_identifier(name)} {'NUMERIC' if _is_number(f.type) else 'TEXT'}" for name, f in self._fields.items()
+            f"{_identifier(name)} {'NUMERIC' if _is_number(f.type) else text}" for name, f in self._fields.items()
         )
         database.execute(f"CREATE TABLE map ({','.join(columns)})")
         return database
@@ -86,6 +91,14 @@ class Expression:
             raise InputError(
                 f"{self._text!r} is not valid SQL ({error}). Give --where a condition such as \"make = 'Natural'\"."
             ) from None
+
+
+def _compare(first: str, second: str) -> int:
+    """Numbers that a CSV file holds as text still order as numbers: "10.50" is more than 9."""
+    a, b = (
+        (Decimal(first), Decimal(second)) if _NUMBER.fullmatch(first) and _NUMBER.fullmatch(second) else (first, second)
+    )
+    return (a > b) - (a < b)  # type: ignore[operator]
 
 
 def _identifier(name: str) -> str:

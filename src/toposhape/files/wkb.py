@@ -1,18 +1,20 @@
 """What can be told from WKB without parsing it, and the linearising of arcs."""
 
-import io
+import uuid
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Ints
+from toposhape.arrays import Array, Ints
+from toposhape.errors import InputError
 from toposhape.files.columns import to_arrow, to_numpy
 
 # ISO type codes. Z adds 1000, M adds 2000.
 POINT, LINE, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(1, 8)
-_CURVED = (8, 9, 10, 11, 12)
-DIMENSIONS = {1: 0, 4: 0, 2: 1, 5: 1, 8: 1, 9: 1, 11: 1, 3: 2, 6: 2, 10: 2, 12: 2, 15: 2, 16: 2, 17: 2}
-"""Whether each type is made of points (0), lines (1) or areas (2)."""
+CURVED = (8, 9, 10, 11, 12)
+POINTS = (POINT, MULTIPOINT)
+LINES = (LINE, MULTILINE, 8, 9, 11)
+AREAS = (POLYGON, MULTIPOLYGON, 10, 12)
 
 
 def type_codes(wkb: pa.Array) -> Ints:
@@ -38,6 +40,14 @@ def type_codes(wkb: pa.Array) -> Ints:
     return codes
 
 
+def to_shapely(wkb: pa.Array) -> Array:
+    """The geometries as shapely objects, with arcs linearised; None for any that is beyond repair."""
+    import shapely
+
+    with np.errstate(invalid="ignore"):  # NaN coordinates are noted when they are measured
+        return np.asarray(shapely.from_wkb(linearised(wkb).to_numpy(zero_copy_only=False), on_invalid="fix"))
+
+
 def linearised(wkb: pa.Array) -> pa.Array:
     """The geometries with their arcs cut into chords of 4 degrees. Where there is no arc, the same array."""
     kinds = type_codes(wkb) % 1000
@@ -45,7 +55,7 @@ def linearised(wkb: pa.Array) -> pa.Array:
         return wkb
     import shapely
 
-    curved = np.isin(kinds, _CURVED)
+    curved = np.isin(kinds, CURVED)
     for row in np.flatnonzero(kinds == COLLECTION):  # rare, and only parsing tells what is inside
         try:
             curved[row] = shapely.from_wkb(wkb[row].as_py(), on_invalid="ignore") is None
@@ -53,15 +63,25 @@ def linearised(wkb: pa.Array) -> pa.Array:
             curved[row] = True
     if not curved.any():
         return wkb
-    from pyogrio import raw
-
-    from toposhape.files.gdal import gdal_calls
-
-    # pyogrio has no call for this, but linearises whatever it reads without Arrow.
-    file = io.BytesIO()
-    with gdal_calls("A curved geometry cannot be read"):
-        curves = pa.table({"wkb": wkb.filter(to_arrow(curved))})
-        raw.write_arrow(curves, file, driver="GPKG", geometry_name="wkb", geometry_type="Unknown", SPATIAL_INDEX="NO")
-        straight = pa.array(raw.read(file)[2], wkb.type)
+    straight = _through_gdal(wkb.filter(to_arrow(curved)))
     rows = np.where(curved, len(wkb) + np.cumsum(curved) - 1, np.arange(len(wkb)))
     return pa.concat_arrays([wkb, straight]).take(to_arrow(rows))
+
+
+def _through_gdal(curves: pa.Array) -> pa.Array:
+    """pyogrio has no call that linearises, but it does so to whatever it reads without Arrow.
+
+    This runs on worker threads, where warning filters cannot be changed safely, so it is written to raise no warning.
+    """
+    from pyogrio import errors, raw, vsi_rmtree
+
+    folder = f"/vsimem/{uuid.uuid4()}"
+    file = f"{folder}/curves.gpkg"
+    try:
+        layer = {"driver": "GPKG", "geometry_name": "wkb", "geometry_type": "Unknown", "crs": "EPSG:3857"}
+        raw.write_arrow(pa.table({"wkb": curves}), file, layer_options={"SPATIAL_INDEX": "NO"}, **layer)
+        return pa.array(raw.read(file)[2], curves.type)
+    except (errors.DataSourceError, errors.DataLayerError) as error:
+        raise InputError(f"A curved geometry is damaged ({error}). Export the map again.") from error
+    finally:
+        vsi_rmtree(folder)

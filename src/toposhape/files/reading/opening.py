@@ -12,9 +12,11 @@ import pyarrow as pa
 
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.layer import Layer, Spool, merged, table_reader
+from toposhape.files.columns import unused_name
+from toposhape.files.layer import Layer, merged, table_reader
 from toposhape.files.options import PathLike, ReadOptions, Wanted
-from toposhape.files.reading import parquet
+from toposhape.files.reading.choosing import choose_layers
+from toposhape.files.reading.finding import MapFiles
 from toposhape.files.source import Source
 
 if TYPE_CHECKING:
@@ -60,23 +62,42 @@ def table_source(
     layer = Layer("map", table.schema, geometry_column, crs, len(table), table_reader(table), None, metres_per_unit)
     if like is None:
         return Source("The map", layer, _DEFAULTS, in_memory=True)
-    return Source(like.name, layer, replace(like.options, where=None), paths=like.paths, in_memory=True)
+    options = replace(like.options, where=None, profile=None)
+    layer_column = like.layer_column if like.layer_column in table.schema.names else None
+    return Source(like.name, layer, options, paths=like.paths, layer_column=layer_column, in_memory=True)
 
 
 def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> Source:
-    layers = []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        if path.suffix.lower() in parquet.SUFFIXES:
-            layers.append(parquet.read_parquet(path))
-        else:
-            from toposhape.files.reading.datasets import read_layer
-            from toposhape.files.reading.gdal_layers import list_layers
+    name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    files = MapFiles(paths)
+    layer_column = None
+    try:
+        if options.profile is not None:
+            from toposhape.files.reading.profiled import read_profiled
 
-            layers.append(read_layer(path, options.layer or next(iter(list_layers(path))), Spool()))
-    name = paths[0].name
-    return Source(name, merged(name, [_placed(layer, options) for layer in layers]), options, paths=paths)
+            layer = _placed(read_profiled(name, files, options), options)
+        else:
+            layers = [_placed(layer, options) for layer in choose_layers(name, files, options, wanted)]
+            if options.label_from_layer:
+                layers, layer_column = _with_layer_names(layers)
+            layer = merged(name, layers)
+    except OSError as error:
+        raise InputError(
+            f"{error.filename or name} cannot be read: {error.strerror or error}. Check the path."
+        ) from error
+    if not layer.row_count:
+        raise InputError(f"{name} has no features. Check that it is the right file.")
+    return Source(name, layer, options, paths=files.origins, layer_column=layer_column)
+
+
+def _with_layer_names(layers: list[Layer]) -> tuple[list[Layer], str]:
+    """The layers with a column of their names, and that column's name. A drawing has one already."""
+    if all(layer.is_drawing for layer in layers):
+        from toposhape.files.reading.drawings import layer_column
+
+        return layers, layer_column(layers[0])
+    column = unused_name("layer", [name for layer in layers for name in layer.schema.names])
+    return [layer.with_constant(column, layer.name) for layer in layers], column
 
 
 def _placed(layer: Layer, options: ReadOptions) -> Layer:

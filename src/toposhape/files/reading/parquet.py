@@ -14,7 +14,6 @@ from toposhape.errors import InputError
 from toposhape.files.columns import BATCH_ROWS, converted, plain_type, to_numpy
 from toposhape.files.layer import Layer
 
-SUFFIXES = (".parquet", ".geoparquet", ".pq")
 _DEFAULT_CRS = "OGC:CRS84"  # where the metadata has no "crs" at all; null means unknown
 
 
@@ -52,7 +51,8 @@ def read_parquet(path: Path) -> Layer:
                     batch = batch.set_column(batch.schema.get_field_index(geometry), field, converted(wkb, field.type))
                 yield batch.select(columns)
 
-    return Layer(path.stem, schema, geometry, crs, row_count, read)
+    boxes = {column for column, *_ in described.get("covering", {}).get("bbox", {}).values() if column in schema.names}
+    return Layer(path.stem, schema, geometry, crs, row_count, read, derived_columns=tuple(boxes))
 
 
 @contextmanager

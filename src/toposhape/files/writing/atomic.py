@@ -10,7 +10,8 @@ from pathlib import Path
 
 from toposhape.errors import OutputError
 from toposhape.files.options import PathLike
-from toposhape.files.source import SIDECARS, Source, dataset_files
+from toposhape.files.sidecars import SIDECARS, dataset_files
+from toposhape.files.source import Source
 
 
 def check_path(out: PathLike, inputs: Iterable[Source] = (), *, overwrite: bool) -> None:
@@ -51,12 +52,12 @@ def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
             new = Path(stage, "new", target.name)
             new.parent.mkdir()
             yield new
-            _swap_in(new, target, overwrite, bin=Path(stage))
+            _swap_in(new, target, overwrite)
     except OSError as error:
         raise _cannot_write(Path(out), error) from error
 
 
-def _swap_in(new: Path, target: Path, overwrite: bool, bin: Path) -> None:
+def _swap_in(new: Path, target: Path, overwrite: bool) -> None:
     companions = [file for file in new.parent.iterdir() if file != new]
     for file in [new, *companions]:
         place = target.with_name(file.name)
@@ -71,15 +72,13 @@ def _swap_in(new: Path, target: Path, overwrite: bool, bin: Path) -> None:
     for suffix in SIDECARS.get(target.suffix.lower(), ()):
         if target.exists() and new.with_suffix(suffix) not in companions:
             target.with_suffix(suffix).unlink(missing_ok=True)
-    _move(new, target, bin)
+    _move(new, target)
 
 
-def _move(new: Path, target: Path, bin: Path) -> None:
-    if target.is_dir() and target.suffix.lower() == ".gdb":  # a folder that is one dataset
-        target.rename(bin / "old")
+def _move(new: Path, target: Path) -> None:
     if new.is_dir() and target.is_dir():
         for entry in new.iterdir():
-            _move(entry, target / entry.name, bin)
+            _move(entry, target / entry.name)
     else:
         new.replace(target)
 

@@ -30,7 +30,7 @@ def write_parquet(rows: Rows, path: Path) -> None:
             write_statistics=covering,
         ) as writer,
     ):
-        for batch in rows.without_arcs():
+        for batch in rows.without_arcs().batches:
             writer.write_batch(batch)
 
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -19,7 +19,7 @@ from toposhape.errors import OutputError
 from toposhape.feedback import notice, progress
 from toposhape.files.columns import BATCH_ROWS, to_arrow, unused_name
 from toposhape.files.options import PathLike
-from toposhape.files.reading import parquet
+from toposhape.files.reading.finding import PARQUET
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path
 from toposhape.files.writing.parquet import write_parquet
@@ -28,6 +28,8 @@ from toposhape.threads import thread_count, thread_pool
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+
+    from toposhape.files.writing.formats import Format
 
 Columns: TypeAlias = Mapping[str, pa.Array]
 
@@ -58,14 +60,12 @@ class Result:
 
         Each of `extra_layers` becomes a layer of that name, or a file ``<stem>_<name>`` where the format has one layer.
         """
-        check_path(out, [self.source], overwrite=overwrite)
+        extra_layers = extra_layers or {}
+        _check_paths(Path(out), [self.source], extra_layers, overwrite)
         with atomic_path(out, overwrite=overwrite) as path:
             self._write_layer(path, path.stem)
-            for name, source in (extra_layers or {}).items():
-                if path.suffix.lower() in (".gpkg", ".gdb"):
-                    Result(source)._write_layer(path, unused_name(name, [path.stem]))
-                else:
-                    Result(source)._write_layer(path.with_stem(f"{path.stem}_{name}"), name)
+            for name, source in extra_layers.items():
+                Result(source)._write_layer(_extra_path(path, name), unused_name(name, [path.stem]))
         return self.row_count
 
     def to_frame(self) -> GeoDataFrame:
@@ -91,15 +91,14 @@ class Result:
         return frame
 
     def _write_layer(self, path: Path, name: str) -> None:
+        other_format = _other_format(path)
         for remark in self.source.layer.remarks:
             notice(remark)
         with self._rows() as (rows, _):
-            if path.suffix.lower() in parquet.SUFFIXES:
+            if other_format is None:
                 write_parquet(rows, path)
             else:
-                from toposhape.files.writing.gdal_layers import write_layer
-
-                write_layer(rows, path, name)
+                other_format.write(rows, path, name)
 
     @contextmanager
     def _rows(self) -> Iterator[tuple[Rows, dict[str, str]]]:
@@ -113,7 +112,9 @@ class Result:
                 for batch, new in itertools.chain([first], worked)
             )
             by_class = self.class_column or next((name for name in ("pred_class", "cluster") if name in names), None)
-            yield Rows(self.source, schema, batches, self.row_count, by_class and names.get(by_class, by_class)), names
+            class_column = by_class and names.get(by_class, by_class)
+            rows = replace(Rows.of(self.source), schema=schema, batches=batches, count=self.row_count)
+            yield replace(rows, class_column=class_column), names
 
     def _worked_batches(self) -> Generator[tuple[pa.RecordBatch, Columns]]:
         """Each batch with its new columns; at least one, so that the columns are known. Threads work a little ahead."""
@@ -158,6 +159,27 @@ def _names_for(added: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
 
 def check_output(out: PathLike, inputs: Sequence[Source], *, overwrite: bool, extra_layers: Sequence[str] = ()) -> None:
     """Make every refusal that can be made before any work. The first input is the map whose rows will be written."""
-    check_path(out, inputs, overwrite=overwrite)
-    if Path(out).suffix.lower() not in (*parquet.SUFFIXES, ".gpkg", ".shp", ".geojson", ".fgb"):
-        raise OutputError(f"The format of {out} is not known. End its name with .gpkg or .parquet.")
+    _check_paths(Path(out), inputs, extra_layers, overwrite)
+    other_format = _other_format(Path(out))
+    if other_format is not None and inputs:
+        other_format.check(inputs[0])
+
+
+def _check_paths(out: Path, inputs: Sequence[Source], extra_layers: Iterable[str], overwrite: bool) -> None:
+    if out.is_dir():
+        raise OutputError(f"{out} is a folder. Name a file to write, such as {out / 'coded.gpkg'}.")
+    for path in [out, *(_extra_path(out, name) for name in extra_layers)]:
+        check_path(path, inputs, overwrite=overwrite)
+
+
+def _extra_path(out: Path, layer: str) -> Path:
+    return out if out.suffix.lower() == ".gpkg" else out.with_stem(f"{out.stem}_{layer}")
+
+
+def _other_format(path: Path) -> Format | None:
+    """None for GeoParquet, which is spared the time that it takes to import the others."""
+    if path.suffix.lower() in PARQUET:
+        return None
+    from toposhape.files.writing.formats import format_of
+
+    return format_of(path)

@@ -1,0 +1,201 @@
+"""Fitting attributes to a format: each is kept in its nearest faithful form, with a notice, or refused."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from toposhape.errors import OutputError
+from toposhape.feedback import notice
+from toposhape.files.columns import as_text, converted, is_bytes, is_text, listed, plain_type, to_numpy, unused_name
+from toposhape.files.gdal import DATE_TIME, is_date_time
+from toposhape.files.writing.rows import Rows
+
+Values: TypeAlias = Callable[[], Iterator[pa.Array]]
+Choice: TypeAlias = tuple[pa.DataType | None, str | None]
+"""The type to store, or None for date-time text; and, if anything is lost, how the column "is written"."""
+
+_KEPT_METADATA = (b"GDAL:OGR:alternative_name", b"GDAL:OGR:comment", b"GDAL:OGR:subtype")
+
+
+@dataclass(frozen=True)
+class Abilities:
+    """What a format's attributes can hold."""
+
+    format: str
+    lists: bool = False
+    json: bool = False
+    bytes: bool = False
+    dates: bool = True
+    date_times: bool = True
+    nan: bool = True
+    infinity: bool = True
+    case_matters: bool = False
+    name_bytes: int | None = None
+    fixed_width: bool = False
+    """Whether values are padded text in columns of limited width, as in dBASE."""
+
+
+def check_attributes(rows: Rows, abilities: Abilities) -> None:
+    """Refuse the attributes that have no faithful form."""
+    _plan(rows, abilities)
+
+
+def fitted(rows: Rows, abilities: Abilities) -> Rows:
+    """The rows with names and types that the format can hold."""
+    fields, remarks = _plan(rows, abilities)
+    for remark in remarks:
+        notice(remark)
+    schema = pa.schema(fields.values())
+    batches = (
+        pa.RecordBatch.from_arrays(
+            [converted(batch[name], field.type) for name, field in fields.items()], schema=schema
+        )
+        for batch in rows.batches
+    )
+    id_column, class_column = (name and fields[name].name for name in (rows.id_column, rows.class_column))
+    geometry = fields[rows.geometry_column].name
+    return replace(
+        rows, schema=schema, batches=batches, geometry_column=geometry, id_column=id_column, class_column=class_column
+    )
+
+
+def _plan(rows: Rows, abilities: Abilities) -> tuple[dict[str, pa.Field], list[str]]:
+    """The field that each column is stored as, and what the user should be told."""
+    skipped = rows.source.layer.derived_columns
+    names = _stored_names(
+        [name for name in rows.schema.names if name not in (*skipped, rows.geometry_column)], abilities
+    )
+    fields, changes = {}, dict[str, list[str]]()
+    for name, stored_name in names.items():
+        field = rows.schema.field(name)
+        kind, change = _choose(field, lambda name=name: map(_plain, rows.preview(name)), abilities)  # type: ignore[misc]
+        fields[name] = pa.field(stored_name, kind or pa.string(), metadata=_metadata(field, kind))
+        if change and (name in rows.source.schema.names or kind == pa.string()):  # a measure's last digit is no loss
+            changes.setdefault(change, []).append(name)
+    geometry = rows.schema.field(rows.geometry_column)
+    fields[geometry.name] = geometry.with_name(unused_name(geometry.name, names.values()))
+
+    remarks = [
+        f"In {abilities.format}, {listed(columns)} {'are' if columns[1:] else 'is'} written {change}."
+        for change, columns in changes.items()
+    ]
+    if renamed := [f"{old!r} as {new!r}" for old, new in names.items() if old != new]:
+        rule = f"have at most {abilities.name_bytes} bytes and " if abilities.name_bytes else ""
+        remarks.append(
+            f"Names in {abilities.format} {rule}must differ by more than case. Writing {', '.join(renamed)}."
+        )
+    return fields, remarks
+
+
+def _plain(values: pa.Array) -> pa.Array:
+    return values.cast(plain_type(values.type))
+
+
+def _stored_names(names: list[str], abilities: Abilities) -> dict[str, str]:
+    if abilities.case_matters:
+        return {name: name for name in names}
+    stored: dict[str, str] = {}
+    # Names that fit go first, so that a shortened one never displaces them.
+    for name in sorted(names, key=lambda name: len(name.encode()) > (abilities.name_bytes or np.inf)):
+        usable = name.strip().replace(":", "_") if abilities.fixed_width else name
+        stored[name] = unused_name(usable or "unnamed", stored.values(), max_bytes=abilities.name_bytes)
+    return {name: stored[name] for name in names}
+
+
+def _metadata(field: pa.Field, kind: pa.DataType | None) -> dict[bytes, bytes]:
+    if kind is None:
+        return DATE_TIME
+    # A number's width comes without its decimal places, which it would then cut off.
+    kept = (*_KEPT_METADATA, b"GDAL:OGR:width") if is_text(kind) else _KEPT_METADATA
+    return {key: value for key, value in (field.metadata or {}).items() if key in kept and kind == field.type}
+
+
+def _choose(field: pa.Field, values: Values, abilities: Abilities) -> Choice:
+    kind, change = _nearest_type(field, values, abilities)
+    if abilities.fixed_width and kind is not None and is_text(kind):
+        return kind, _check_width(field.name, values, abilities) or change
+    return kind, change
+
+
+def _nearest_type(field: pa.Field, values: Values, abilities: Abilities) -> Choice:
+    kind, text = plain_type(field.type), pa.string()
+    if isinstance(field.type, pa.JsonType) and abilities.json:
+        return field.type, None
+    if is_date_time(field) or pa.types.is_timestamp(kind):
+        return _for_date_times(kind, values, abilities)
+    if is_text(kind) or pa.types.is_null(kind):
+        return text, None
+    if pa.types.is_boolean(kind):
+        return kind, None
+    if pa.types.is_integer(kind):
+        return _for_integers(kind, values, abilities)
+    if pa.types.is_floating(kind):
+        return _for_floats(kind, values, abilities)
+    if pa.types.is_date(kind):
+        return pa.date32(), None if abilities.dates else "as date-times at midnight"
+    if is_bytes(kind):
+        return (pa.binary(), None) if abilities.bytes else (text, "as hexadecimal text")
+    if pa.types.is_nested(kind):
+        return (kind, None) if abilities.lists else (pa.json_() if abilities.json else text, "as JSON text")
+    return text, "as text"  # times of day, durations and decimals
+
+
+def _for_integers(kind: pa.DataType, values: Values, abilities: Abilities) -> Choice:
+    if kind.bit_width < 64:
+        return {pa.int8(): pa.int16(), pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}.get(
+            kind, kind
+        ), None
+    if kind == pa.uint64() or abilities.fixed_width:
+        # Past 18 characters, a dBASE column is read back as floats.
+        low, high = (-(10**17), 10**18) if abilities.fixed_width else (-1, 2**63)
+        if any(((numbers <= low) | (numbers >= high)).any() for numbers in map(to_numpy, values())):
+            return pa.string(), "as text, to keep every digit"
+    return pa.int64(), None
+
+
+def _for_floats(kind: pa.DataType, values: Values, abilities: Abilities) -> Choice:
+    def occurs(test: Callable[[np.ndarray], np.ndarray]) -> bool:
+        return any(test(to_numpy(numbers.cast(pa.float64()))).any() for numbers in values())
+
+    stored = pa.float64() if kind == pa.float64() else pa.float32()
+    if not abilities.infinity and occurs(np.isinf):
+        return pa.string(), "as text, to keep infinite values"
+    if abilities.fixed_width and occurs(lambda numbers: np.abs(numbers) >= 1e22):
+        return pa.string(), "as text, to keep very large values"
+    if not abilities.nan and occurs(np.isnan):
+        return stored, "with null in place of NaN"
+    if abilities.fixed_width and occurs(
+        lambda numbers: np.char.mod("%.15f", numbers).astype(stored.to_pandas_dtype()) != numbers
+    ):
+        return stored, "rounded to 15 decimal places"
+    return stored, None
+
+
+def _for_date_times(kind: pa.DataType, values: Values, abilities: Abilities) -> Choice:
+    if not abilities.date_times:
+        return pa.string(), "as ISO 8601 text"
+    if is_text(kind):
+        return None, None
+    ticks_per_millisecond = {"us": 10**3, "ns": 10**6}.get(kind.unit, 1)
+    if any((to_numpy(moments.cast(pa.int64())) % ticks_per_millisecond).any() for moments in values()):
+        return pa.string(), "as ISO 8601 text, to keep fractions of a millisecond"
+    if kind.tz in (None, "UTC") or kind.tz[0] in "+-":
+        return pa.timestamp("ms", kind.tz), None
+    return None, "with offsets from UTC in place of the time zone's name"
+
+
+def _check_width(name: str, values: Values, abilities: Abilities) -> str | None:
+    change = None
+    for texts in map(as_text, values()):
+        if (longest := to_numpy(pc.binary_length(texts)).max(initial=0)) > 254:
+            raise OutputError(
+                f"Column {name!r} has a value of {longest:,} bytes, and {abilities.format} holds at most 254. "
+                "Write a GeoPackage (.gpkg) instead."
+            )
+        if to_numpy(pc.match_substring_regex(texts, r"^$|^ | $")).any():
+            change = "without leading and trailing spaces, and with null for empty text"
+    return change
