@@ -9,10 +9,10 @@ from itertools import count
 _NATURAL = {
     "#b85c46": ("building", "buildings", "house", "glasshouse"),
     "#d6e8b2": ("garden", "gardens", "multiple surface land", "land"),
-    "#a5c563": ("open land", "field", "grass", "general unmade land", "land", "garden"),
+    "#a3c074": ("open land", "field", "grass", "general unmade land", "land", "garden"),
     "#3f9078": ("natural", "woodland", "forest", "defined natural land cover"),
     "#62656d": ("road", "roads", "made road"),
-    "#c2c1c5": ("roadside", "road side", "verge", "pavement"),
+    "#c4c3c8": ("roadside", "road side", "verge", "pavement"),
     "#e89c24": ("path", "track"),
     "#f9eeea": ("paved",),
     "#62aef0": ("water", "inland water"),
@@ -22,7 +22,7 @@ _NATURAL = {
 
 # For classes with no natural colour: the natural ones again, most distinct first, since they are known to be apart.
 _SPARE = (
-    "#62aef0", "#e89c24", "#3f9078", "#b85c46", "#d6e8b2", "#9468c8", "#62656d", "#a5c563", "#c2c1c5", "#2b1f52",
+    "#62aef0", "#e89c24", "#3f9078", "#b85c46", "#d6e8b2", "#9468c8", "#62656d", "#a3c074", "#c4c3c8", "#2b1f52",
     "#f9eeea", "#f5e042", "#1d4fb0", "#f08fa8", "#8ff0ee", "#4a2a10",
 )  # fmt: skip
 
@@ -31,7 +31,7 @@ def class_colours(names: Sequence[str]) -> list[str]:
     """A different hex colour for each class: its natural one where the name is known, or else a spare one.
 
     >>> class_colours(["Water", "0101", "open_land"])
-    ['#62aef0', '#e89c24', '#a5c563']
+    ['#62aef0', '#e89c24', '#a3c074']
     """
     chosen: dict[int, str] = {}
     for position, name in enumerate(names):

@@ -136,6 +136,12 @@ def test_a_cell_of_the_matrix_shows_its_polygons(visit, plot):
     assert tab.locator("#list button").count() == 3
 
 
+def test_a_suspect_too_small_to_see_gets_a_dot(visit, plot):
+    speck = plot[:2].set_geometry([plot.centroid[0].buffer(0.05), plot.envelope[1]], crs=plot.crs)
+    tab = visit(toposhape.report(speck.assign(suspicion=[0.9, 0])))
+    assert colour_at(tab, -1, -1) == colour_at(tab, 1, 1) != colour_at(tab, 8, 8)
+
+
 def test_hostile_text_stays_text(visit, plot):
     hostile = "</script><img src=x onerror=\"document.title='run'\"><!-- {{ 1 }}"
     result = plot.assign(id=hostile, code=hostile, pred_class=hostile, reason=hostile, suspicion=0.5)

@@ -155,7 +155,7 @@ class TestAMapTooLargeForAPage:
     def test_shows_the_doubtful_with_their_surroundings_and_says_so(self, result):
         page = toposhape.report(result, "code", max_polygons=1000)
         assert self.shown(page) == [*range(98, 103), *range(38_998, 39_003)]
-        assert "It shows 10 of 40,000: the 2 most doubtful" in page.html
+        assert "shows 10 of 40,000: the 2 most doubtful" in page.html
         assert data_of(page)["confusion"]["counts"] == [[40_000]]
 
     def test_drops_whole_surroundings_of_the_less_doubtful_first(self, result):

@@ -68,9 +68,9 @@ def excerpt_of(
         shown = _most_wanted(pieces(), _ranker(source, pieces(), centres), max_polygons)
         kind = "most doubtful" if len(doubtful) else "sampled"
         omission = (
-            f"A page holds {max_polygons:,} polygons or {MAX_VERTICES:,} vertices, and this map has more. It shows "
-            f"{len(shown.rows):,} of {len(rows):,}: the {np.isin(centres, shown.rows).sum():,} {kind}, with their "
-            "surroundings."
+            f"The map is too large for a page, which holds {max_polygons:,} polygons or {MAX_VERTICES:,} vertices. "
+            f"The page shows {len(shown.rows):,} of {len(rows):,}: the {np.isin(centres, shown.rows).sum():,} {kind}, "
+            "with their surroundings."
         )
     rings = read_rings(shown.wkb, frame_of(source))
     if not rings.present.any():

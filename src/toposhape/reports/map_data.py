@@ -66,7 +66,12 @@ def findings_data(view: MapView, findings: Findings, themes: Sequence[Theme]) ->
     return {
         "classes": [entry._asdict() for entry in class_entries(findings.classes)],
         "themes": [
-            {"name": theme.name, "title": theme.title, "legend": [entry._asdict() for entry in theme.legend]}
+            {
+                "name": theme.name,
+                "title": theme.title,
+                "dotted": theme.dotted,
+                "legend": [entry._asdict() for entry in theme.legend],
+            }
             for theme in themes
         ],
         "likeliest": min(_LIKELIEST, len(findings.classes)),

@@ -64,7 +64,7 @@ def map_page(
         credit=credit,
         omission=excerpt.omission,
         figures=_figures(whole),
-        list_rule=_list_rule(whole) if len(listed) else "No polygon is in doubt.",
+        list_rule=_list_rule(whole) if len(listed) else "Nothing to rank.",
         data={
             "polygons": polygon_data(excerpt),
             "findings": findings_data(view, shown, themes_of(shown)),
@@ -77,7 +77,7 @@ def map_page(
 
 
 def _figures(findings: Findings) -> dict[str, str]:
-    figures = {"polygons": f"{len(findings.rows):,}"}
+    figures = {"polygon" if len(findings.rows) == 1 else "polygons": f"{len(findings.rows):,}"}
     if scored := findings.scored.sum():
         figures["accuracy" if findings.suspicion is None else "agreement"] = f"{1 - findings.wrong.sum() / scored:.1%}"
     if findings.suspicion is not None:

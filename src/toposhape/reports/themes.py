@@ -11,7 +11,7 @@ from toposhape.reports.findings import Findings
 
 BLANK = "#ffffff"
 # From calm to alarming. Lightness falls at each step, so the order survives any colour blindness and greyscale print.
-_RAMP = ("#f1eee0", "#fbd283", "#f08a4b", "#c2385a", "#55186b")
+_RAMP = ("#efede6", "#fbdf9d", "#f3a15c", "#cc4a5e", "#5e2378")
 
 
 class Entry(NamedTuple):
@@ -29,6 +29,7 @@ class Theme:
     title: str
     legend: list[Entry]
     keys: Ints
+    dotted: int = 0  # the first so many entries get a dot on the page where a polygon is too small to see
 
 
 def themes_of(findings: Findings) -> list[Theme]:
@@ -63,12 +64,13 @@ def confidence_theme(confidence: Floats) -> Theme:
 def suspicion_theme(suspicion: Floats) -> Theme:
     names = ["0.8 or more", "0.5 to 0.8", "0.2 to 0.5", "0.05 to 0.2", "under 0.05", "not audited"]
     legend = list(map(Entry, names, [*reversed(_RAMP), BLANK]))
-    return Theme("Suspicion", "Suspicion", legend, _bands(suspicion, [0.8, 0.5, 0.2, 0.05]))
+    return Theme("Suspicion", "Suspicion", legend, _bands(suspicion, [0.8, 0.5, 0.2, 0.05]), dotted=2)
 
 
 def _error_theme(findings: Findings) -> Theme:
     legend = [Entry("differs", "#c8481b"), Entry("agrees", "#d5e2ec"), Entry("not compared", BLANK)]
-    return Theme("Error", "Against the given class", legend, np.select([findings.wrong, findings.scored], [0, 1], 2))
+    keys = np.select([findings.wrong, findings.scored], [0, 1], 2)
+    return Theme("Error", "Against given class", legend, keys, dotted=1)
 
 
 def _bands(values: Floats, breaks: list[float]) -> Ints:

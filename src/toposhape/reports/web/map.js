@@ -9,8 +9,10 @@ export class ThematicMap {
   #theme;
   #filter = null;
 
-  constructor(polygons, findings, { onClick, onFilter = () => {} }) {
-    Object.assign(this, { findings, onFilter });
+  /** `landmarks` are polygons to emphasise in every theme. */
+  constructor(polygons, findings, { onClick, onFilter = () => {}, landmarks = [] }) {
+    Object.assign(this, { findings, onFilter, landmarks: new Set(landmarks) });
+    byId("legend").open = innerWidth > 640;
     this.shapes = new Shapes(polygons);
     this.viewer = new Viewer(byId("map"), this.shapes, { onClick, onMove: (camera) => this.#showScale(camera) });
     byId("zoom-in").onclick = () => this.viewer.zoomBy(2);
@@ -39,7 +41,9 @@ export class ThematicMap {
     const { themes, columns } = this.findings;
     const theme = themes.find(({ name }) => name === this.#theme) ?? themes[0];
     const keys = columns[`theme ${theme.name}`];
-    this.viewer.setStyle({ keys, colours: theme.legend.map(({ colour }) => colour), only: this.#filter?.test });
+    const only = this.#filter?.test;
+    const emphasised = only ?? ((polygon) => keys[polygon] < theme.dotted || this.landmarks.has(polygon));
+    this.viewer.setStyle({ keys, colours: theme.legend.map(({ colour }) => colour), only, emphasised });
     byId("themes").replaceChildren(...themes.map(({ name }) => this.#themeButton(name, name === theme.name)));
     byId("filter").hidden = !this.#filter;
     byId("filter-name").textContent = this.#filter?.name;
@@ -65,7 +69,7 @@ export class ThematicMap {
       const properties = { ariaPressed: this.#filter?.name === name, onclick: () => this.filterBy({ name, test }) };
       return element("button", properties, chip(entry), span("muted", whole(counts[key])));
     });
-    byId("legend").replaceChildren(element("h2", {}, theme.title), ...entries);
+    byId("legend").replaceChildren(element("summary", {}, theme.title), ...entries);
   }
 
   #showScale(camera) {

@@ -28,7 +28,8 @@ function faded(colour) {
 /**
  * One picture of the map, painted a few milliseconds at a time so that the page never stalls.
  *
- * A style is {keys, colours, only}: each polygon's position in `colours`, and a test for the polygons to pick out.
+ * In a style, `keys` holds each polygon's position in `colours`. Polygons that fail the optional test `only` are faded,
+ * and those that pass `emphasised` can be found at any scale.
  */
 export class Painting {
   #next = 0;
@@ -74,7 +75,7 @@ export class Painting {
     const typicalPixels = this.shapes.typicalSize * this.camera.zoom;
     this.leastOutlined = typicalPixels > 5 ? 0 : LEAST_OUTLINED_PIXELS;
     this.fadedColours = this.style.colours.map(faded);
-    this.context.strokeStyle = `rgb(${OUTLINE} / ${Math.min(0.38, 0.09 + typicalPixels / 90)})`;
+    this.context.strokeStyle = `rgb(${OUTLINE} / ${Math.min(0.38, 0.13 + typicalPixels / 100)})`;
     this.context.lineWidth = 1 / Math.max(1, devicePixelRatio / 1.4);
   }
 
@@ -100,7 +101,7 @@ export class Painting {
   }
 
   #finish() {
-    const picked = this.style.only ? this.polygons.filter(this.style.only) : [];
+    const picked = this.polygons.filter(this.style.emphasised);
     if (picked.length <= MOST_MARKERS) picked.forEach((polygon) => this.#emphasise(polygon));
     this.context.globalCompositeOperation = "destination-over";
     fillWithPaper(this.context, this.camera);

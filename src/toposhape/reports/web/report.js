@@ -7,7 +7,9 @@ import { unpack } from "./unpack.js";
 const { polygons, findings, confusion, doubt, doubtful, listLength } = await unpack(JSON.parse(byId("data").text));
 byId("data").remove();
 const { classes, columns } = findings;
-const map = new ThematicMap(polygons, findings, { onClick: select, onFilter: showFiltered });
+// Seen from afar, an excerpt of a large map is only specks.
+const landmarks = byId("omission") ? doubtful : [];
+const map = new ThematicMap(polygons, findings, { onClick: select, onFilter: showFiltered, landmarks });
 const listRule = byId("list-rule").textContent;
 
 function select(polygon, options) {

@@ -76,11 +76,13 @@ export class Viewer {
   }
 
   #opening() {
-    return new Camera({ x: 0, y: 0, zoom: 1, ...this.#size() }).fitted(this.shapes.core, 0.9);
+    const whole = this.#home();
+    const core = whole.fitted(this.shapes.core, 0.9);
+    return core.zoom > 1.5 * whole.zoom ? core : whole;
   }
 
   #home() {
-    return this.camera.fitted(this.shapes.extent, 0.9);
+    return new Camera({ x: 0, y: 0, zoom: 1, ...this.#size() }).fitted(this.shapes.extent, 0.9);
   }
 
   #fly(end) {
