@@ -101,6 +101,22 @@ def test_a_line_drawn_twice_counts_once(again):
     assert areas(faces(FRAME, [(3, 0), (3, 4)], again)) == pytest.approx([12, 28], abs=0.1)
 
 
+def test_a_line_traced_twice_can_still_fall_short():
+    start, stop = np.array([1, 0]), np.array([4.95, 3.95])
+    tracings = [start, stop], [start, start + 0.37 * (stop - start) + 1e-9, stop]
+    assert areas(faces(FRAME, *tracings)) == pytest.approx([12, 28])
+
+
+@given(st.integers(0, 10_000), st.integers(2, 12), st.sampled_from([0, 0.1]))
+def test_lines_that_all_but_coincide_on_a_national_grid(seed, digits, gap):
+    rng = np.random.default_rng(seed)
+    on_lattice = 1.1 * rng.integers(0, 4, (20, 2, 2)) + rng.normal(0, 10.0**-digits, (20, 2, 2))
+    on_one_line = np.sort(rng.random((8, 4)))[..., None] * [4.1, 3.3]
+    lines = [box(-1, -1, 11, 5), *shapely.linestrings(on_lattice), *shapely.linestrings(on_one_line)]
+    found = faces(*shapely.transform(lines, lambda xy: xy + np.array([491160.123, 5551830.456])), gap=gap)
+    assert sum(areas(found)) == pytest.approx(72)
+
+
 def test_a_bundle_of_tracings_leaves_no_sliver_and_no_void():
     found = faces(FRAME, *([(3 + 0.01 * i, 0), (3 + 0.01 * i, 4)] for i in range(5)))
     assert len(found.polygons) == 2

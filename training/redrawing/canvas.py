@@ -5,8 +5,8 @@ import numpy as np
 import shapely
 
 from toposhape.arrays import Array
-from toposhape.linework.slivers import dissolve, mean_width
-from toposhape.synthetic.painting import absorb, flatten
+from toposhape.linework.slivers import mean_width
+from toposhape.synthetic.painting import absorb, dissolve, flatten
 
 
 class Canvas:

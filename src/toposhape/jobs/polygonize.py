@@ -7,7 +7,7 @@ import numpy as np
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, check_output, open_map
 from toposhape.files.options import PathLike
-from toposhape.files.wkb import DIMENSIONS, type_codes
+from toposhape.files.wkb import AREAS, LINES, type_codes
 from toposhape.jobs.inputs import wkb_batches
 from toposhape.limits import DEFAULT_GAP
 
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
     from toposhape.jobs.tracing import Tally
-
-_LINES, _AREAS = ([code for code, its in DIMENSIONS.items() if its == dimension] for dimension in (1, 2))
 
 
 @overload
@@ -101,9 +99,9 @@ def open_polygons(map: MapLike, options: ReadOptions, label: str | None = None) 
     if source.is_drawing:
         # A closed polyline is a line too: a house drawn inside a plot must become a hole in it.
         drawing = open_map(map, options, wanted="lines")
-        if not _has_more(drawing, _LINES, than=[]):
+        if not _has_more(drawing, LINES, than=()):
             return source
-    elif _has_more(source, _LINES, than=_AREAS):
+    elif _has_more(source, LINES, than=AREAS):
         drawing = open_map(map, options, wanted="lines")
     else:
         return source
@@ -117,7 +115,7 @@ def open_polygons(map: MapLike, options: ReadOptions, label: str | None = None) 
     return traced.faces
 
 
-def _has_more(source: Source, kinds: list[int], *, than: list[int]) -> bool:
+def _has_more(source: Source, kinds: tuple[int, ...], *, than: tuple[int, ...]) -> bool:
     """Whether more rows have one lot of geometry types than the other. A map of polygons costs one batch to tell."""
     ours = theirs = 0
     for wkb in wkb_batches(source):

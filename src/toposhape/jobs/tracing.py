@@ -11,14 +11,18 @@ import shapely
 
 from toposhape.arrays import Array, Bools
 from toposhape.errors import InputError
+from toposhape.feedback import notice
 from toposhape.files import Labels, Source, read_labels, table_source, text_array, to_arrow, unused_name
 from toposhape.files.columns import listed
+from toposhape.files.wkb import to_shapely
 from toposhape.jobs.inputs import frame_of, wkb_batches
 from toposhape.limits import MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
 
-# A CAD drawing's dimensions and leaders cross its faces without bounding any.
-_ANNOTATIONS = ("AcDbDimension", "AcDbLeader", "AcDbMLeader")
+# A DXF's dimensions and leaders cross its faces without bounding any.
+_ANNOTATIONS = "AcDbDimension|AcDbLeader|AcDbMLeader"
+_MOST_DIMENSION_PARTS = 24
+_SLOW_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,10 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     label = carriers.label_column(label)
     labels = read_labels([carriers], label) if points or label else None
 
+    if drawing.row_count > _SLOW_ROWS:
+        notice(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
     geometries = _geometries(drawing)
-    found = find_faces(geometries[~_is_annotation(drawing)], frame_of(drawing), gap)
+    found = find_faces(geometries, frame_of(drawing), gap)
     if not len(found.polygons):
         raise InputError(
             f"{drawing.name} has no lines that enclose anything, with gaps of up to {gap:g} m closed and "
@@ -99,16 +105,20 @@ def blank_map(drawing: Source) -> Source:
 
 
 def _geometries(source: Source) -> Array:
-    wkb = np.array([row for batch in wkb_batches(source) for row in batch.to_pylist()], object)
-    with np.errstate(invalid="ignore"):  # a line with a NaN coordinate is left out later
-        return np.asarray(shapely.from_wkb(wkb, on_invalid="fix"))
+    """Each row's geometry, or None for an annotation."""
+    geometries = np.concatenate([np.empty(0, object), *map(to_shapely, wkb_batches(source))])
+    if source.is_drawing and {"SubClasses", "EntityHandle", "Layer"} <= set(source.attributes):
+        geometries[_is_annotation(source)] = None
+    return geometries
 
 
-def _is_annotation(drawing: Source) -> Bools:
-    if not (drawing.is_drawing and "SubClasses" in drawing.attributes):
-        return np.zeros(drawing.row_count, bool)
-    kinds = drawing.column("SubClasses").to_pylist()
-    return np.array([any(name in (kind or "") for name in _ANNOTATIONS) for kind in kinds], bool)
+def _is_annotation(dxf: Source) -> Bools:
+    kind, handle, layer = (dxf.column(name).to_pandas() for name in ("SubClasses", "EntityHandle", "Layer"))
+    # GDAL gives most dimensions as plain lines and text, which share a handle with points on the layer Defpoints.
+    # So does the whole of a block that has a dimension somewhere in it, but that has more parts.
+    has_defpoints = handle.isin(handle[layer.str.lower() == "defpoints"].dropna())
+    is_dimension = has_defpoints & (handle.groupby(handle).transform("size") <= _MOST_DIMENSION_PARTS)
+    return np.asarray(is_dimension | kind.str.contains(_ANNOTATIONS, na=False))
 
 
 def _meets(geometries: Array, bbox: Sequence[float] | None) -> Bools:

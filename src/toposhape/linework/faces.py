@@ -10,7 +10,7 @@ from toposhape.geometry import MetricFrame
 from toposhape.geometry.boxes import curve_order
 from toposhape.linework.mending import mend
 from toposhape.linework.network import network_of
-from toposhape.linework.slivers import without_slivers
+from toposhape.linework.slivers import are_slivers, lines_to_erase
 
 
 class Faces(NamedTuple):
@@ -31,10 +31,12 @@ def find_faces(geometries: Array, frame: MetricFrame, gap: float) -> Faces:
     if not len(lines):
         return Faces(lines, lines, 0, 0)
     mended = mend(network_of(lines, frame), gap)
-    faces = shapely.get_parts(shapely.polygonize(mended.lines))
-    polygons = shapely.orient_polygons(without_slivers(faces, frame, gap))
-    polygons = polygons[curve_order(shapely.bounds(polygons))]
-    return Faces(polygons, shapely.points(mended.open_ends), mended.links, len(faces) - len(polygons))
+    faces = _enclosed_by(mended.lines)
+    is_sliver = are_slivers(faces, frame, gap)
+    if is_sliver.any():
+        faces = _enclosed_by(np.delete(mended.lines, lines_to_erase(mended.lines, faces, is_sliver, frame)))
+    faces = shapely.orient_polygons(faces[curve_order(shapely.bounds(faces))])
+    return Faces(faces, shapely.points(mended.open_ends), mended.links, int(is_sliver.sum()))
 
 
 def single_parts(geometries: Array) -> tuple[Array, Array]:
@@ -44,6 +46,10 @@ def single_parts(geometries: Array) -> tuple[Array, Array]:
         geometries, index = shapely.get_parts(geometries, return_index=True)
         rows = rows[index]
     return geometries, rows
+
+
+def _enclosed_by(lines: Array) -> Array:
+    return np.asarray(shapely.get_parts(shapely.polygonize(lines)))
 
 
 def _lines_of(geometries: Array) -> Array:

@@ -9,7 +9,9 @@ import shapely
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.compiled import kernel
 from toposhape.geometry.rings import starts_of
-from toposhape.linework.network import ROUNDING, Network, as_xy, noded
+from toposhape.linework.network import Network
+from toposhape.linework.noding import noded
+from toposhape.linework.plane import ROUNDING, as_xy, lines_through, segment_starts
 from toposhape.linework.proposals import Proposals, propose
 
 _DETOUR = 3  # in gaps: points that the lines already join by a path this short need no link
@@ -38,20 +40,15 @@ def mend(network: Network, gap: float) -> Mended:
     network, target = _with_targets(network, proposals)
     links = np.column_stack([proposals.node, target])
     graph = _graph_of(network, links)
-    is_chosen = _choose_links(graph, proposals.is_ahead, _DETOUR * gap + ROUNDING)
-    open_ends = as_xy(network.points[_open_ends(graph, gap)])
+    links = links[_choose_links(graph, proposals.loose_ends, proposals.is_ahead, _DETOUR * gap + ROUNDING)]
+    unlinked = proposals.loose_ends[~np.isin(proposals.loose_ends, links)]
+    open_ends = as_xy(network.points[unlinked[_has_long_tail(graph, unlinked, gap + ROUNDING)]])
 
-    links = links[is_chosen]
     is_used = np.arange(len(network.points)) < surveyed_nodes
     is_used[links] = True
     keep = is_used[network.node]
-    # Where a line all but touches a node, it is led through that node, and there is nothing to bridge.
-    touches = abs(np.diff(network.metres[links]))[:, 0] < ROUNDING
-    renumbered = np.arange(len(network.points))
-    renumbered[links[touches].max(axis=1)] = links[touches].min(axis=1)
-    lines = network._replace(node=renumbered[network.node[keep]], line=network.line[keep]).to_lines()
-    ends = network.points[renumbered[links[~touches]]]
-    bridges = shapely.linestrings(np.stack([ends.real, ends.imag], axis=-1))
+    lines = lines_through(network.points[network.node[keep]], network.line[keep])
+    bridges = shapely.linestrings(as_xy(network.points[links]))
     return Mended(noded(np.concatenate([lines, bridges])), len(bridges), open_ends)
 
 
@@ -75,7 +72,7 @@ def _with_targets(network: Network, proposals: Proposals) -> tuple[Network, Ints
 
 
 def _graph_of(network: Network, links: Ints) -> _Graph:
-    segments = network.segments()
+    segments = segment_starts(network.line)
     ends = np.concatenate([np.column_stack([network.node[segments], network.node[segments + 1]]), links])
     return _Graph(
         ends,
@@ -87,11 +84,11 @@ def _graph_of(network: Network, links: Ints) -> _Graph:
 
 
 @kernel
-def _choose_links(graph: _Graph, is_ahead: Bools, detour: float) -> Bools:
+def _choose_links(graph: _Graph, loose_ends: Ints, is_ahead: Bools, detour: float) -> Bools:
     """Draw each link in turn unless it is needless, as in Kruskal's algorithm, and say which were drawn."""
     nodes, first_link = len(graph.node_starts) - 1, len(graph.ends) - len(is_ahead)
-    is_loose = np.array([_degree(graph, node) == 1 for node in range(nodes)])
-    is_linked, is_anchored = np.zeros(nodes, np.bool_), np.zeros(nodes, np.bool_)
+    is_loose, is_linked, is_anchored = np.zeros(nodes, np.bool_), np.zeros(nodes, np.bool_), np.zeros(nodes, np.bool_)
+    is_loose[loose_ends] = True
     visited_for = np.full(nodes, -1)
     for link in range(first_link, len(graph.ends)):
         node, target = graph.ends[link]
@@ -131,15 +128,15 @@ def _degree(graph: _Graph, node: int) -> int:
 
 
 @kernel
-def _open_ends(graph: _Graph, gap: float) -> Bools:
-    """Which nodes are loose ends with more than `gap` metres of line between them and the next junction."""
-    is_open = np.zeros(len(graph.node_starts) - 1, np.bool_)
-    for end in range(len(is_open)):
-        node, came_by, tail = end, -1, 0.0
-        while tail <= gap + ROUNDING and _degree(graph, node) == (1 if came_by < 0 else 2):
+def _has_long_tail(graph: _Graph, ends: Ints, longest: float) -> Bools:
+    """Which loose ends have more than `longest` metres of line between them and the next junction."""
+    tails = np.zeros(len(ends))
+    for i, node in enumerate(ends):
+        came_by = -1
+        while tails[i] <= longest and (came_by < 0 or _degree(graph, node) == 2):
             for edge in graph.edges[graph.node_starts[node] : graph.node_starts[node + 1]]:
                 if graph.is_drawn[edge] and edge != came_by:
-                    node, came_by, tail = graph.ends[edge].sum() - node, edge, tail + graph.length[edge]
+                    node, came_by = graph.ends[edge].sum() - node, edge
+                    tails[i] += graph.length[edge]
                     break
-        is_open[end] = tail > gap + ROUNDING
-    return is_open
+    return tails > longest

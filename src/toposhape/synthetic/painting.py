@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from toposhape.arrays import Array, Bools, Ints
-from toposhape.linework.slivers import dissolve, mean_width
+from toposhape.linework.slivers import mean_width
 
 
 def flatten(shapes: Sequence[shapely.Geometry] | Array, grid: float = 0.001) -> tuple[Array, Ints]:
@@ -29,6 +29,16 @@ def flatten(shapes: Sequence[shapely.Geometry] | Array, grid: float = 0.001) -> 
     polygons, origin = dissolve(faces, origin)
     polygons, origin = absorb(polygons, origin, mean_width(polygons) < 0.2)
     return polygons[origin >= 0], origin[origin >= 0]
+
+
+def dissolve(polygons: Array, origin: Ints) -> tuple[Array, Ints]:
+    """Join touching polygons of the same origin."""
+    order = np.argsort(origin, kind="stable")
+    origins, starts = np.unique(origin[order], return_index=True)
+    groups = np.split(polygons[order], starts[1:])
+    joined = [group[0] if len(group) == 1 else shapely.union_all(group) for group in groups]
+    parts, index = shapely.get_parts(joined, return_index=True)
+    return parts, origins[index]
 
 
 def absorb(polygons: Array, origin: Ints, is_scrap: Bools, may_grow: Bools | bool = True) -> tuple[Array, Ints]:
