@@ -18,6 +18,7 @@ _HOMES = {
     "ShapeDescriptors": "descriptors.transformer",
     "Study": "reports.study",
     "ToposhapeError": "errors",
+    "audit": "jobs.audit",
     "classify": "jobs.classify",
     "cluster": "jobs.cluster",
     "describe": "jobs.describe",
@@ -29,6 +30,7 @@ _HOMES = {
     "plot": "reports.plot",
     "polygonize": "jobs.polygonize",
     "report": "reports.map_page",
+    "review": "reviewing.run",
     "study": "reports.study",
     "train": "jobs.train",
     "synthetic_town": "synthetic",
@@ -41,6 +43,7 @@ if TYPE_CHECKING:
     from toposhape.errors import ModelError as ModelError
     from toposhape.errors import OutputError as OutputError
     from toposhape.errors import ToposhapeError as ToposhapeError
+    from toposhape.jobs.audit import audit as audit
     from toposhape.jobs.classify import classify as classify
     from toposhape.jobs.cluster import cluster as cluster
     from toposhape.jobs.describe import describe as describe
@@ -57,6 +60,7 @@ if TYPE_CHECKING:
     from toposhape.reports.gallery import gallery as gallery
     from toposhape.reports.map_page import report as report
     from toposhape.reports.plot import plot as plot
+    from toposhape.reviewing.run import review as review
     from toposhape.reports.study import Study as Study
     from toposhape.reports.study import study as study
     from toposhape.synthetic import synthetic_town as synthetic_town

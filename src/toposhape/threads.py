@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
 
 from toposhape.errors import InputError
 
@@ -50,3 +52,34 @@ def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> list[R]:
 def in_chunks(function: Callable[[int, int], R], count: int, size: int = 4096) -> list[R]:
     """The results of ``function(start, stop)`` over ``range(count)``, cut up the same way for any number of threads."""
     return in_parallel(lambda start: function(start, min(start + size, count)), range(0, max(count, 1), size))
+
+
+class _BlasLimit:
+    """Counts the users of a limit that is the whole process's, so that the last to leave restores it."""
+
+    lock = Lock()
+    users = 0
+    limiter: Any = None
+
+
+@cache
+def _thread_controller() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """For code that multiplies small matrices on threads of its own, which BLAS's threads would only fight with."""
+    with _BlasLimit.lock:
+        if not _BlasLimit.users:
+            _BlasLimit.limiter = _thread_controller().limit(limits=1, user_api="blas")
+        _BlasLimit.users += 1
+    try:
+        yield
+    finally:
+        with _BlasLimit.lock:
+            _BlasLimit.users -= 1
+            if not _BlasLimit.users:
+                _BlasLimit.limiter.restore_original_limits()

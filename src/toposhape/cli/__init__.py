@@ -3,6 +3,8 @@
 Nothing in this package imports a heavy library until a command runs.
 """
 
+import atexit
+import gc
 import signal
 import threading
 from collections.abc import Iterator
@@ -21,6 +23,8 @@ COMMANDS = [
     "train",
     "classify",
     "evaluate",
+    "audit",
+    "review",
     "study",
     "cluster",
     "polygonize",
@@ -53,6 +57,14 @@ def _sigterm_as_exception() -> Iterator[None]:
 
 class _Toposhape(click.Group):
     """Finds the commands, and ends every foreseeable failure with one message."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Run as the whole process."""
+        # Loading numba makes a great many objects and no garbage. Searching them as they load, and again on the way
+        # out, is a quarter of a small job's time.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS

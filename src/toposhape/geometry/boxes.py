@@ -16,11 +16,12 @@ SEARCH_STACK = 32 * _FANOUT  # deep enough for any tree that fits in memory
 
 def curve_order(boxes: Floats) -> Ints:
     """An order along a Hilbert curve, which keeps near boxes together. NaN boxes come last."""
-    return np.argsort(_curve_positions(np.ascontiguousarray(boxes, np.float64)))
+    return np.argsort(curve_positions(np.ascontiguousarray(boxes, np.float64)))
 
 
 @kernel
-def _curve_positions(boxes: Floats) -> Ints:
+def curve_positions(boxes: Floats) -> Ints:
+    """Where each box's centre lies along a Hilbert curve that fills the extent of them all."""
     west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
     for box in range(len(boxes)):
         if not np.isnan(boxes[box, 0]):

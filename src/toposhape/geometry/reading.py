@@ -52,12 +52,9 @@ def _projected(stored: Rings, frame: MetricFrame) -> Rings:
     rings = stored._replace(xy=frame.to_metres(stored.xy))
     if frame.projection is None:
         return rings
-    # A point outside the domain of the CRS comes back infinite: such a row is swapped for an unreadable one.
-    lost = owners_of(rings.ring_starts[rings.row_starts])[~np.isfinite(rings.xy).all(axis=1)]
-    if len(lost):
-        rows = np.arange(rings.rows)
-        rows[lost] = rings.rows
-        rings = Rings.join([rings, parse(pa.array([b"?"]))]).take(rows)
+    lost = np.zeros(rings.rows, bool)  # a point outside the domain of the CRS comes back infinite
+    lost[owners_of(rings.ring_starts[rings.row_starts])[~np.isfinite(rings.xy).all(axis=1)]] = True
+    rings = rings.without(lost, Note.UNREADABLE)
     boxes = np.nan_to_num(rings.boxes())
     return rings._replace(scale=frame.scale_at((boxes[:, :2] + boxes[:, 2:]) / 2))
 

@@ -5,7 +5,6 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel
@@ -22,13 +21,13 @@ class Note(IntEnum):
     REPAIRED = 5
 
 
-_NOTE_TEXT = {
-    Note.NONE: b"",
-    Note.MISSING: b"no geometry",
-    Note.NOT_A_POLYGON: b"not a polygon",
-    Note.UNREADABLE: b"damaged geometry, or coordinates out of range",
-    Note.NO_AREA: b"polygon has no area",
-    Note.REPAIRED: b"invalid polygon, repaired for measuring",
+NOTE_TEXT = {
+    Note.NONE: None,
+    Note.MISSING: "no geometry",
+    Note.NOT_A_POLYGON: "not a polygon",
+    Note.UNREADABLE: "damaged geometry, or coordinates out of range",
+    Note.NO_AREA: "polygon has no area",
+    Note.REPAIRED: "invalid polygon, repaired for measuring",
 }
 
 
@@ -59,17 +58,15 @@ class Rings(NamedTuple):
         """The given rows, in the given order."""
         return _take(self, np.asarray(rows, np.int64))
 
+    def without(self, dropped: Bools, note: Note = Note.MISSING) -> "Rings":
+        """The same rows, with no polygon in those that are dropped."""
+        kept = self.take(np.flatnonzero(~dropped))
+        row_starts = starts_of(np.diff(self.row_starts) * ~dropped)
+        return kept._replace(row_starts=row_starts, scale=self.scale, note=np.where(dropped, np.uint8(note), self.note))
+
     def boxes(self) -> Floats:
         """Each row's (west, south, east, north), NaN where it has no polygon."""
         return _boxes(self)
-
-    def notes(self) -> pa.Array:
-        """Each row's note in words, null where there is nothing to say."""
-        noted = self.note != Note.NONE
-        lengths = np.array([len(text) for text in _NOTE_TEXT.values()])[self.note]
-        text = b"".join(_NOTE_TEXT[note] for note in self.note[noted].tolist())
-        buffers = np.packbits(noted, bitorder="little"), starts_of(lengths).astype(np.int32), text
-        return pa.Array.from_buffers(pa.string(), self.rows, [pa.py_buffer(buffer) for buffer in buffers])
 
     def to_shapely(self) -> Array:
         """A MultiPolygon for each row, None where it has no polygon."""

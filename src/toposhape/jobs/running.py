@@ -13,7 +13,7 @@ from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.feedback import notice
 from toposhape.files import Result, Source, text_array, to_arrow
 from toposhape.geometry import Note
-from toposhape.geometry.rings import _NOTE_TEXT as NOTE_TEXT
+from toposhape.geometry.rings import NOTE_TEXT
 from toposhape.jobs.inputs import boxes_in, frame_of, wkb_batches
 from toposhape.models import Model, Program, load
 from toposhape.tiles import Tiling, run_in_tiles
@@ -26,7 +26,7 @@ ModelLike: TypeAlias = Model | str | PathLike[str]
 Outputs: TypeAlias = Mapping[str, Array]
 
 _ROWS_TO_JUDGE = 100_000
-_NOTE_TEXTS = text_array([NOTE_TEXT[note].decode() or None for note in Note])
+_NOTE_TEXTS = text_array([NOTE_TEXT[note] for note in Note])
 
 
 def as_model(model: ModelLike) -> Model:

@@ -3,31 +3,26 @@
 from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
+from toposhape.choices import check_choice
 from toposhape.errors import InputError
 from toposhape.geometry import Rings
 from toposhape.models.base import Model
-from toposhape.models.storage import damaged, read_model
+from toposhape.models.storage import STARTER, damaged, read_model
 
 # Each package has `fit` and `from_parts`, and is imported only when it is used.
 METHODS = {"context": "network", "shape": "network", "bayes": "classical", "nearest-mean": "classical"}
-STARTER = Path(__file__).with_name("starter.toposhape")
 
 
 def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, *, seed: int = 0, **settings: Any) -> Model:
     """Train on maps whose rows are coded by their place in `classes`, or -1."""
-    if method not in METHODS:
-        raise InputError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
-    taught = np.unique(np.concatenate([codes[(codes >= 0) & rings.present] for rings, codes in maps]))
-    if len(taught) < 2:
-        found = f"only one class ({classes[int(taught[0])].as_py()!r})" if len(taught) else "no labels"
-        raise InputError(f"The polygons have {found}. Label polygons of at least two classes.")
+    check_choice("method", method, METHODS)
+    check_teachable(maps, classes)
     settings = {name: value for name, value in settings.items() if value is not None}
     if METHODS[method] == "network":
         if settings:
@@ -35,6 +30,14 @@ def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, *, s
         settings = {"seed": seed}
     model: Model = _package(method).fit(method, maps, classes, **settings)
     return model
+
+
+def check_teachable(maps: Sequence[tuple[Rings, Ints]], classes: pa.Array) -> None:
+    """Refuse maps whose polygons have fewer than two classes."""
+    taught = np.unique(np.concatenate([codes[(codes >= 0) & rings.present] for rings, codes in maps]))
+    if len(taught) < 2:
+        found = f"only one class ({classes[int(taught[0])].as_py()!r})" if len(taught) else "no labels"
+        raise InputError(f"The polygons have {found}. Label polygons of at least two classes.")
 
 
 def load(path: str | PathLike[str]) -> Model:

@@ -5,6 +5,7 @@ import math
 import zipfile
 import zlib
 from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from toposhape.files import atomic_path
 from toposhape.limits import MAX_CLASSES, MAX_MODEL_BYTES
 
 FORMAT_VERSION = 1
+STARTER = Path(__file__).with_name("starter.toposhape")
 
 _FORMAT = "toposhape model"
 _MANIFEST = "model.json"

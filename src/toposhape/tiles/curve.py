@@ -3,7 +3,7 @@
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.geometry.boxes import _curve_positions as curve_positions
+from toposhape.geometry.boxes import curve_positions
 
 _SIDE = 2.0**24  # metres; the plane wraps round beyond this, which costs only speed
 _CORNERS = np.array([[0, 0, _SIDE, _SIDE]])

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import toposhape
+from toposhape.cli import options
+from toposhape.cli.output import page_writer, print_written
+
+
+@click.command()
+@options.maps
+@options.label("The column of codes to check.")
+@options.out()
+@options.model("Judge by this model, which is much quicker than learning from the map.")
+@options.report
+@options.seed
+@options.reading
+@options.tiling
+@options.running
+def audit(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords: Any) -> None:
+    """Find the polygons whose codes are probably wrong.
+
+    Each gets a suspicion from 0 to 1, the class that it looks like, and a reason. No model or clean data is needed.
+
+    \b
+    Examples:
+      toposhape audit coded.gpkg --label class -o suspects.gpkg --report suspects.html
+      toposhape audit county.parquet --label class --model town.toposhape -o suspects.parquet
+    """
+    show = page_writer(report, [*maps, out, keywords["model"]], keywords["overwrite"])
+    print_written(toposhape.audit(maps, out=out, show=show, estimate=click.echo, **keywords), out)

@@ -1,0 +1,80 @@
+"""How codes go wrong on one map, and so how likely each is to be wrong.
+
+A code is either right or arose by one of three slips: it was copied from a neighbour, drawn in proportion to how common
+each class is, or drawn from all classes alike. The rate of each slip, and how sharp the model's probabilities should be,
+are those that make the map's codes likeliest (expectation-maximisation). No clean data is needed.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from toposhape.arrays import Array, Floats, Ints
+
+_MOST_CELLS = 500_000  # rows times classes to fit on
+_POWERS = (0.6, 0.75, 0.9, 1.05, 1.2, 1.4)
+_ITERATIONS = 30
+_USUAL_RATE, _USUAL_WEIGHT = 0.003, 300  # each slip's rate is drawn toward the first, as if by so many more polygons
+
+
+@dataclass(frozen=True)
+class Mistakes:
+    rates: Floats  # of the three slips
+    power: float  # to which the model's probabilities are raised
+    commonness: Floats  # of each class
+
+    @staticmethod
+    def fit(outputs: Mapping[str, Array], codes: Ints) -> "Mistakes":
+        class_count = outputs["probabilities"].shape[1]
+        rows = np.flatnonzero((codes >= 0) & (codes < class_count))
+        counts = np.bincount(codes[rows], minlength=class_count) + 1
+        rows = rows[:: max(len(rows) * class_count // _MOST_CELLS, 1)]
+        rows = rows[~np.isnan(outputs["probabilities"][rows, 0])]
+        fits = []
+        for power in _POWERS:
+            rates, commonness = np.full(3, _USUAL_RATE), counts / counts.sum()
+            right, slips = _likelihoods(outputs, codes, rows, power, commonness)
+            for _ in range(_ITERATIONS):
+                total = (1 - rates.sum()) * right + slips @ rates
+                expected = rates * (slips / total[:, None]).sum(axis=0)
+                rates = (expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(rows) + _USUAL_WEIGHT)
+            fits.append((np.log(total).sum() - 10 * np.log(power) ** 2, Mistakes(rates, power, commonness)))
+        return max(fits, key=lambda fit: fit[0])[1]
+
+    def suspicion(self, outputs: Mapping[str, Array], codes: Ints, rows: slice) -> Floats:
+        """The probability that each of these rows' codes is wrong; NaN where it cannot be judged."""
+        right, slips = _likelihoods(outputs, codes, rows, self.power, self.commonness)
+        # The copying slip leaves a code as it was where all the neighbours agree with it.
+        kept = self.rates[0] * right * _all_agree(outputs["neighbours"][rows], codes[rows])
+        wrong = slips @ self.rates - kept
+        suspicion = np.clip(wrong / (wrong + kept + (1 - self.rates.sum()) * right), 0, 1)
+        return np.where((codes[rows] >= 0) & (codes[rows] < len(self.commonness)), suspicion, np.nan)
+
+
+def _all_agree(neighbours: Ints, codes: Ints) -> Array:
+    return np.asarray(((neighbours < 0) | (neighbours == codes[:, None])).all(axis=1))
+
+
+def _likelihoods(
+    outputs: Mapping[str, Array], codes: Ints, rows: Ints | slice, power: float, commonness: Floats
+) -> tuple[Floats, Floats]:
+    """How likely each row's code is if it is right, and under each slip."""
+    chances = outputs["probabilities"][rows].astype(float) ** power + 1e-9
+    chances /= chances.sum(axis=1, keepdims=True)
+    count, class_count = chances.shape
+    each, given = np.arange(count), np.clip(codes[rows], 0, class_count - 1)
+    neighbours = outputs["neighbours"][rows]
+    around = np.zeros((count, class_count + 1))  # the last column takes missing and unknown codes
+    around[each[:, None], np.minimum(neighbours, class_count)] = outputs["shares"][rows]
+    right = chances[each, given]
+    chances[each, given] = 0
+
+    def drawn_from(shares: Floats) -> Floats:
+        """A slip draws from the shares, less that of the true class."""
+        likelihood: Floats = shares[each, given] * (chances / np.maximum(1 - shares[:, :class_count], 1e-6)).sum(axis=1)
+        return likelihood
+
+    copied = drawn_from(around) + right * _all_agree(neighbours, given)
+    common, any_class = (np.broadcast_to(shares, chances.shape) for shares in (commonness, 1 / class_count))
+    return right, np.column_stack([copied, drawn_from(common), drawn_from(any_class)])

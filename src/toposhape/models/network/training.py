@@ -1,0 +1,130 @@
+"""From coded maps to a calibrated model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Bools, Floats, Ints
+from toposhape.geometry import Rings
+from toposhape.models.network.atlas import Atlas
+from toposhape.models.network.calibration import fit_temperature, match_accuracy
+from toposhape.models.network.descent import ROWS_PER_STEP, Lesson, descend
+from toposhape.models.network.familiarity import Familiarity
+from toposhape.models.network.layers import PER_CLASS, ROUNDS, Weights, new_weights, softmax
+from toposhape.models.network.model import NetworkModel
+from toposhape.models.network.probe import accuracy_of_guesses, guess, views_of
+
+VISITS = 150  # to each coded polygon
+
+_RATE = 0.01
+_FEWEST_STEPS, _MOST_STEPS = 80, 6000
+_HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_RUNS = 0.1, 3000, 24
+_LAST_STAGE = 0.25  # of the steps
+
+_SPARSE = 0.3  # a map with a smaller share of its polygons coded also learns from its own guesses
+_GUESSING_STAGES, _GUESSING_VISITS, _MOST_GUESSING_STEPS = 6, 6, 200
+_GUESSING_RATE = 0.004
+_WEIGHT_OF_CODES, _MOST_WEIGHT_OF_A_CODE = 0.3, 20  # against all the guesses together, and against one
+
+
+def train(
+    method: str,
+    maps: Sequence[tuple[Rings, Ints]],
+    classes: pa.Array,
+    *,
+    seed: int,
+    start: NetworkModel | None,
+    visits: float = VISITS,
+) -> NetworkModel:
+    """Train a network, from random weights or from those of a model of any classes."""
+    linked = method == "context"
+    atlas = Atlas([rings for rings, _ in maps], linked=linked, scaling=start.scaling if start else None)
+    codes = np.concatenate([codes for _, codes in maps])[atlas.source_rows]
+    course = Course(atlas, start, ROUNDS if linked else 0, len(classes), np.random.default_rng(seed))
+    if start is not None and np.mean(codes >= 0) < _SPARSE:
+        weights, unseen = course.from_few_codes(views_of(atlas, start.weights), codes, visits)
+    else:
+        weights, unseen = course.from_many_codes(codes, visits)
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    facts = {"polygons": atlas.rows, "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
+    return NetworkModel(method, classes, weights, atlas.scaling, Familiarity.of(atlas.vital_signs, unseen), facts)
+
+
+@dataclass(frozen=True)
+class Course:
+    """Ways to train on an atlas. Those that calibrate also return probabilities for polygons they were not taught."""
+
+    atlas: Atlas
+    start: NetworkModel | None
+    rounds: int
+    class_count: int
+    random: np.random.Generator
+
+    def uncalibrated(self, codes: Ints, visits: float, doing: str = "Training") -> Weights:
+        weights, lesson = self._first_weights(), Lesson.of(codes, self.class_count)
+        descend(weights, self.atlas, lesson, steps=_steps(codes, visits), rate=_RATE, random=self.random, doing=doing)
+        return weights
+
+    def from_many_codes(self, codes: Ints, visits: float) -> tuple[Weights, Floats]:
+        """Hold a few patches out to calibrate on, and learn from them too in a short last stage."""
+        held_out = _held_out(codes)
+        weights = self.uncalibrated(np.where(held_out, -1, codes), (1 - _LAST_STAGE) * visits)
+        scores = self.atlas.scores(weights)
+        temperature = fit_temperature(scores[held_out], codes[held_out])
+        lesson, steps = Lesson.of(codes, self.class_count), _steps(codes, _LAST_STAGE * visits)
+        descend(weights, self.atlas, lesson, steps=steps, rate=_RATE / 2, random=self.random, doing="Finishing")
+        weights["head.out"] /= temperature
+        return weights, softmax(scores[held_out if held_out.any() else codes >= 0] / temperature)
+
+    def from_few_codes(self, views: Floats, codes: Ints, visits: float) -> tuple[Weights, Floats]:
+        """Learn from the codes and from guesses at the rest, guess again, and so on.
+
+        The network is taught under noise what it guessed without, which spreads each code to the polygons like it.
+        Codes are too few to hold any out, so confidence is matched to the cross-validated accuracy of the first guesses.
+        """
+        weights, guesses = self._first_weights(), guess(views, codes, self.class_count)
+        steps = min(_GUESSING_VISITS * self.atlas.rows // ROWS_PER_STEP, _MOST_GUESSING_STEPS)
+        steps = max(steps, _steps(codes, visits) // _GUESSING_STAGES)
+        for stage in range(_GUESSING_STAGES):
+            doing = f"Training {stage + 1}/{_GUESSING_STAGES}"
+            lesson = _with_guesses(codes, guesses)
+            descend(weights, self.atlas, lesson, steps=steps, rate=_GUESSING_RATE, random=self.random, doing=doing)
+            guesses = softmax(self.atlas.scores(weights))
+        scores = self.atlas.scores(weights)[codes < 0]
+        temperature = match_accuracy(scores, accuracy_of_guesses(views, codes, self.class_count))
+        weights["head.out"] /= temperature
+        return weights, softmax(scores / temperature)
+
+    def _first_weights(self) -> Weights:
+        weights = new_weights(self.rounds, self.class_count, self.random)
+        if self.start is not None:
+            weights |= {name: self.start.weights[name].copy() for name in weights if name not in PER_CLASS}
+        return weights
+
+
+def _steps(codes: Ints, visits: float) -> int:
+    full_course = np.clip(VISITS * np.count_nonzero(codes >= 0) / ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS)
+    return max(int(full_course * visits / VISITS), _FEWEST_STEPS // 2)
+
+
+def _held_out(codes: Ints) -> Bools:
+    """Coded rows in a few compact patches spread over the map; none if there are very few."""
+    coded = np.flatnonzero(codes >= 0)
+    one_in = round(1 / min(_HELD_OUT, _MOST_HELD_OUT / len(coded)))
+    run_length = max(len(coded) // (one_in * _HELD_OUT_RUNS), 1)
+    held_out = np.zeros(len(codes), bool)
+    held_out[coded] = np.arange(len(coded)) // run_length % one_in == one_in - 1
+    return held_out
+
+
+def _with_guesses(codes: Ints, guesses: Floats) -> Lesson:
+    lesson, uncoded = Lesson.of(codes, guesses.shape[1]), codes < 0
+    sharpened = guesses[uncoded] ** 2
+    lesson.targets[uncoded] = sharpened / sharpened.sum(axis=1, keepdims=True)
+    lesson.importance[~uncoded] *= np.clip(
+        _WEIGHT_OF_CODES * uncoded.sum() / (~uncoded).sum(), 1, _MOST_WEIGHT_OF_A_CODE
+    )
+    lesson.importance[uncoded] = sharpened.max(axis=1)
+    return lesson
