@@ -7,6 +7,7 @@ here go through the buffers instead.
 import difflib
 import itertools
 import json
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ from toposhape.arrays import Array, Bools
 from toposhape.errors import InputError
 
 BATCH_ROWS = 32_768
+
+_TRAILING_MICROSECONDS = re.compile(r"(?<=\.\d{3})000(?!\d)")
 
 
 def to_arrow(values: Array, *, null: Bools | None = None) -> pa.Array:
@@ -96,9 +99,10 @@ def as_text(column: pa.Array) -> pa.Array:
         )
     if is_bytes(kind):
         return text_array([v if v is None else v.hex() for v in values.to_pylist()])
-    if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
-        spell = str if pa.types.is_duration(kind) else lambda moment: moment.isoformat()
-        return text_array([v if v is None else spell(v) for v in values.to_pylist()])
+    if pa.types.is_timestamp(kind):
+        return text_array([v and _TRAILING_MICROSECONDS.sub("", v.isoformat()) for v in values.to_pylist()])
+    if pa.types.is_duration(kind):
+        return text_array([v if v is None else str(v) for v in values.to_pylist()])
     return values.cast(pa.string())
 
 

@@ -23,6 +23,8 @@ def as_frame(geometries: Any) -> gpd.GeoDataFrame:
     if isinstance(geometries, pd.DataFrame):
         raise InputError("The DataFrame has no active geometry column. Make it a GeoDataFrame with set_geometry.")
     try:
+        if geometries is None:
+            raise TypeError
         return gpd.GeoDataFrame(geometry=gpd.GeoSeries(geometries).rename("geometry"))
     except (TypeError, ValueError) as error:
         raise InputError(

@@ -1,6 +1,8 @@
 """Calling GDAL, through pyogrio, which is imported late because it imports pandas."""
 
 import re
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +24,8 @@ _SETTINGS = {
     "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",  # the driver's own stream is corrupt after a null geometry
 }
 
+_URL_SYNTAX = re.compile(r"[!;]")  # pyogrio parses every path as a URL
+
 # Warnings that do not concern the user, or that this package deals with itself.
 _EXPECTED = re.compile(
     r"'crs' was not provided|Measured \(M\) geometry types|Several features with id|Non-conformant content for record"
@@ -35,9 +39,21 @@ def is_date_time(field: pa.Field) -> bool:
 
 
 def gdal_path(path: Path) -> str:
-    """A path that pyogrio will not take apart, as it does one with "!" or ";" unless it names a GDAL handler."""
+    """A path to read that pyogrio will not take apart. It leaves alone any that names one of GDAL's handlers."""
     text = str(path.absolute())
-    return f"/vsisubfile/0,{text}" if re.search(r"[!;]", text) else text
+    return f"/vsisubfile/0,{text}" if _URL_SYNTAX.search(text) else text
+
+
+@contextmanager
+def writable_path(path: Path) -> Iterator[Path]:
+    """A path to write that pyogrio will not take apart. If it is another, the files are moved over afterwards."""
+    if not _URL_SYNTAX.search(str(path)):
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="toposhape-") as folder:
+        yield Path(folder, f"map{path.suffix}")
+        for file in Path(folder).iterdir():
+            shutil.move(file, path.with_name(path.stem + file.name.removeprefix("map")))
 
 
 @contextmanager

@@ -103,6 +103,14 @@ def table_reader(table: pa.Table) -> Reader:
     return lambda columns: iter(table.select(columns).to_batches(BATCH_ROWS))
 
 
+def serialised(batch: pa.RecordBatch) -> pa.Buffer:
+    """A batch as bytes. `RecordBatch.serialize` would leave out the values of its dictionaries."""
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue()
+
+
 class Spool:
     """Keeps the batches of files that are slow to parse: in memory while they are small, then in a nameless file."""
 
@@ -113,10 +121,10 @@ class Spool:
 
     def keep(self, layer: Layer) -> Layer:
         """Read a layer once, now, and return one that no longer needs its file. Its rows are counted on the way."""
-        schema, spans, row_count = layer.schema, [], 0
+        spans, row_count = [], 0
         for batch in layer.batches():
             with self._lock:
-                spans.append((self._file.seek(0, 2), self._file.write(batch.serialize())))
+                spans.append((self._file.seek(0, 2), self._file.write(serialised(batch))))
             row_count += len(batch)
 
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -124,7 +132,7 @@ class Spool:
                 with self._lock:
                     self._file.seek(start)
                     message = self._file.read(size)
-                yield pa.ipc.read_record_batch(message, schema).select(columns)
+                yield pa.ipc.open_stream(message).read_next_batch().select(columns)
 
         return replace(layer, row_count=row_count, read=read)
 
@@ -205,7 +213,5 @@ def _common_field(fields: Sequence[pa.Field]) -> pa.Field:
             return pa.unify_schemas(schemas, promote_options="permissive").field(0)
         except (pa.ArrowTypeError, pa.ArrowInvalid):
             pass
-    notice(
-        f"Column {name!r} has different types in different layers ({listed(sorted(map(str, kinds)))}); it is read as text."
-    )
+    notice(f"Column {name!r} has different types ({listed(sorted(map(str, kinds)))}), so it is read as text.")
     return pa.field(name, pa.string())

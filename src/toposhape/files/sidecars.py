@@ -21,3 +21,10 @@ def dataset_files(path: Path) -> list[Path]:
     suffixes = [suffix for suffix in SIDECARS.get(path.suffix.lower(), ()) if suffix != ".gpkg-shm"]
     files = [path, *(path.with_suffix(spelling) for suffix in suffixes for spelling in (suffix, suffix.upper()))]
     return [file for file in files if file.is_file()]
+
+
+def shared_prj(path: Path) -> Path | None:
+    """The .prj file that a shapefile at this path would share with an existing CSV file, or the other way round."""
+    twin = {".shp": ".csv", ".csv": ".shp"}.get(path.suffix.lower())
+    prj = path.with_suffix(".prj")
+    return prj if twin and path.with_suffix(twin).exists() and prj.exists() else None

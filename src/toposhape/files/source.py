@@ -15,7 +15,7 @@ from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.files.class_map import read_class_map
 from toposhape.files.columns import not_found
-from toposhape.files.layer import Layer
+from toposhape.files.layer import Layer, serialised
 from toposhape.files.options import ReadOptions
 from toposhape.files.sidecars import dataset_files
 from toposhape.files.wkb import linearised
@@ -103,7 +103,7 @@ class Source:
             digest.update(repr((file.resolve(), status.st_size, status.st_mtime_ns)).encode())
         if self._in_memory:
             for batch in self.batches():
-                digest.update(batch.serialize())
+                digest.update(serialised(batch))
         return digest.hexdigest()
 
     def _checked(self, name: str) -> str:

@@ -28,7 +28,7 @@ def type_codes(wkb: pa.Array) -> Ints:
     if wkb.null_count == len(wkb):
         return codes
     _, offsets, data = wkb.buffers()
-    starts = np.frombuffer(offsets, np.int64 if wkb.type == pa.large_binary() else np.int32)
+    starts: Ints = np.frombuffer(offsets, np.int64 if wkb.type == pa.large_binary() else np.int32)
     starts = starts[wkb.offset : wkb.offset + len(wkb) + 1]
     present = np.diff(starts) >= 5
     if wkb.null_count:

@@ -48,15 +48,13 @@ def choose_layers(name: str, files: Iterable[MapFile], options: ReadOptions, wan
         # Lines can be made into polygons, and polygons have lines for edges.
         found = suitable or [each for each in found if not each.holds("points") or each.holds("lines")] or found
         if len(found) > 1:
-            notice(
-                f"Reading {len(found):,} layers as one map: {listed(dict.fromkeys(f.layer.name for f in found), 8)}."
-            )
+            notice(f"Reading {len(found):,} layers as one map: {_names(found, 8)}.")
     return [each.layer for each in found]
 
 
 def _read_candidates(files: Iterable[MapFile], options: ReadOptions, wanted: Wanted) -> tuple[list[_Found], list[str]]:
     """The layers that may be needed, and the names of all. An unpacked file has to be read before the next is found."""
-    found, names, spool = [], [], Spool()
+    found, names, spool = list[_Found](), list[str](), Spool()
     for file in files:
         with open_dataset(file, options, wanted, spool) as dataset:
             declared = dataset.layers
@@ -73,6 +71,10 @@ def _read_candidates(files: Iterable[MapFile], options: ReadOptions, wanted: Wan
     return found, names
 
 
+def _names(found: Sequence[_Found], most: int = 40) -> str:
+    return listed(dict.fromkeys(each.layer.name for each in found), most)
+
+
 def _is_declared(kind: str) -> bool:
     return any(word in kind for word in _DECLARED.values())
 
@@ -86,7 +88,7 @@ def _refuse_ambiguity(found: Sequence[_Found]) -> None:
         one_each = len({each.file.path for each in together}) == len(together)
         if not one_each or len({frozenset(each.layer.schema.names) for each in together}) > 1:
             raise InputError(
-                f"{given.resolve().name} has several polygon layers: {listed(dict.fromkeys(f.layer.name for f in together))}. "
+                f"{given.resolve().name} has several polygon layers: {_names(together)}. "
                 "Choose one with --layer NAME, merge some with --layer NAME,NAME, or use --label-from-layer to merge "
                 "all of them with their names as labels."
             )

@@ -14,6 +14,7 @@ import pyarrow.csv
 import pyproj
 import shapely
 
+from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.files.columns import converted, distinct_names, listed, to_numpy
 from toposhape.files.gdal import DATE_TIME
@@ -40,11 +41,12 @@ _BLOCK_BYTES = 2**24
 def read_csv(path: Path, spool: Spool) -> Layer:
     """The file's one layer. A .prj file beside it gives the CRS, and a .csvt file the types."""
     try:
-        texts = spool.keep(_text_layer(path))
+        types, texts = path.with_suffix(".csvt"), spool.keep(_text_layer(path))
+        if not types.exists():  # so perhaps from a spreadsheet, which saves the empty rows round a table
+            texts = texts.filtered(np.concatenate([np.empty(0, bool), *map(_has_a_value, texts.batches())]))
         geometry = _geometry_column(texts, path)
         layer = texts.with_changed(pa.field(geometry, pa.large_binary()), partial(_to_wkb, path=path))
         layer = replace(layer, geometry_column=geometry, crs=_crs(path.with_suffix(".prj")))
-        types = path.with_suffix(".csvt")
         return spool.keep(_with_stated_types(layer, types) if types.exists() else with_exact_types(layer))
     except (pa.ArrowInvalid, UnicodeError, csv.Error, pyproj.exceptions.CRSError) as error:
         raise InputError(
@@ -72,12 +74,13 @@ def _text_layer(path: Path) -> Layer:
                 ),
             )
             for number, batch in enumerate(reader):
-                rows = batch.slice(1) if number == 0 else batch  # the header, which may follow empty lines
-                # Spreadsheets save rows that only look empty.
-                filled = np.any([to_numpy(column.is_valid()) for column in rows.columns], axis=0)
-                yield rows.filter(filled).select(columns)
+                yield batch.slice(1 if number == 0 else 0).select(columns)  # the header may follow empty lines
 
     return Layer(path.stem, schema, "", None, 0, read)
+
+
+def _has_a_value(batch: pa.RecordBatch) -> Bools:
+    return np.asarray(np.any([to_numpy(column.is_valid()) for column in batch.columns], axis=0))
 
 
 def _geometry_column(texts: Layer, path: Path) -> str:

@@ -64,7 +64,7 @@ class GdalLayer:
     def info(self) -> dict[str, Any]:
         """What the file says about the layer."""
         with _reading(self.path):
-            return dict(pyogrio.read_info(gdal_path(self.path), self.name, **self.open_options))
+            return dict(pyogrio.read_info(gdal_path(self.path), self.name or 0, **self.open_options))
 
     def _batches(self, **choices: Any) -> Iterator[pa.RecordBatch]:
         with ExitStack() as stack:
@@ -89,7 +89,7 @@ class GdalLayer:
     def _opened(self, **choices: Any) -> AbstractContextManager[tuple[dict[str, Any], pa.RecordBatchReader]]:
         opened: AbstractContextManager[Any] = pyogrio.open_arrow(
             gdal_path(self.path),
-            layer=self.name,
+            layer=self.name or 0,
             batch_size=BATCH_ROWS,
             use_pyarrow=True,
             datetime_as_string=True,  # or each value's own time zone would be lost

@@ -40,5 +40,9 @@ def with_own_guesses(layer: Layer) -> Layer:
         if pa.types.is_list(field.type):
             lengths = (pc.max(lists.value_lengths()).as_py() or 0 for lists in layer.values(field.name))
             if max(lengths, default=0) <= 1:
-                layer = layer.with_changed(pa.field(field.name, pa.string()), lambda lists: pc.binary_join(lists, ""))
+                layer = layer.with_changed(pa.field(field.name, pa.string()), _only_items)
     return with_exact_types(layer)
+
+
+def _only_items(lists: pa.Array) -> pa.Array:
+    return pc.binary_join(lists.cast(pa.list_(pa.string())), "")

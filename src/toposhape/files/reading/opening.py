@@ -69,6 +69,8 @@ def table_source(
 
 def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> Source:
     name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    if missing := [path for path in paths if not path.exists()]:
+        raise InputError(f"{missing[0]} does not exist. Check the path.")
     files = MapFiles(paths)
     layer_column = None
     try:
@@ -83,7 +85,8 @@ def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> 
             layer = merged(name, layers)
     except OSError as error:
         raise InputError(
-            f"{error.filename or name} cannot be read: {error.strerror or error}. Check the path."
+            f"{error.filename or name} cannot be read: {error.strerror or error}. Check the path, and for an archive "
+            "the free space in the temporary folder."
         ) from error
     if not layer.row_count:
         raise InputError(f"{name} has no features. Check that it is the right file.")

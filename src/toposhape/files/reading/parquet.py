@@ -25,34 +25,37 @@ def read_parquet(path: Path) -> Layer:
         schema, row_count = file.schema_arrow, file.metadata.num_rows
         geo = json.loads((file.metadata.metadata or {}).get(b"geo", b"null")) or _native_geometry(file)
         if not geo:
-            raise InputError(
-                f"{path.name} is Parquet but not GeoParquet: it names no geometry column. Save it with GeoPandas or GDAL."
-            )
-        geometry = geo["primary_column"]
-        described = geo["columns"][geometry]
-        encoding = described["encoding"].lower()
-        crs = described.get("crs", _DEFAULT_CRS)
+            raise InputError(f"{path.name} is Parquet but not GeoParquet. Save it with GeoPandas or GDAL.")
+        if len(set(schema.names)) < len(schema.names):
+            raise InputError(f"{path.name} has two columns of the same name. Rename one of them.")
+        described = {name: column for name, column in geo["columns"].items() if name in schema.names}
+        encodings = {name: column["encoding"].lower() for name, column in described.items()}
+        main = described[geo["primary_column"]]
+        crs = main.get("crs", _DEFAULT_CRS)
         try:
             crs = None if crs is None else pyproj.CRS.from_user_input(crs)
         except pyproj.exceptions.CRSError as error:
             raise ValueError("its CRS is not one that PROJ knows") from error
-        stored = plain_type(schema.field(geometry).type)
-    if len(set(schema.names)) < len(schema.names):
-        raise InputError(f"{path.name} has two columns of the same name. Rename one of them.")
-    field = pa.field(geometry, stored if stored == pa.large_binary() else pa.binary())
-    schema = schema.set(schema.get_field_index(geometry), field)
+    for name, column in described.items():
+        column["encoding"] = "WKB"
+        is_large = plain_type(schema.field(name).type) == pa.large_binary()
+        schema = schema.set(
+            schema.get_field_index(name), pa.field(name, pa.large_binary() if is_large else pa.binary())
+        )
     schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo)})
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with _opened(path) as file:
-            for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
-                if geometry in columns:
-                    wkb = batch[geometry] if encoding == "wkb" else _geoarrow_to_wkb(batch[geometry], encoding)
-                    batch = batch.set_column(batch.schema.get_field_index(geometry), field, converted(wkb, field.type))
-                yield batch.select(columns)
+            for stored in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
+                batch = stored.select(columns)
+                for name in encodings.keys() & columns:
+                    wkb = batch[name] if encodings[name] == "wkb" else _geoarrow_to_wkb(batch[name], encodings[name])
+                    field = schema.field(name)
+                    batch = batch.set_column(columns.index(name), field, converted(wkb, field.type))
+                yield batch
 
-    boxes = {column for column, *_ in described.get("covering", {}).get("bbox", {}).values() if column in schema.names}
-    return Layer(path.stem, schema, geometry, crs, row_count, read, derived_columns=tuple(boxes))
+    boxes = {column for column, *_ in main.get("covering", {}).get("bbox", {}).values() if column in schema.names}
+    return Layer(path.stem, schema, geo["primary_column"], crs, row_count, read, derived_columns=tuple(boxes))
 
 
 @contextmanager

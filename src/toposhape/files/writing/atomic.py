@@ -4,13 +4,14 @@ import glob
 import os
 import shutil
 import tempfile
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from toposhape.errors import OutputError
 from toposhape.files.options import PathLike
-from toposhape.files.sidecars import SIDECARS, dataset_files
+from toposhape.files.sidecars import SIDECARS, dataset_files, shared_prj
 from toposhape.files.source import Source
 
 
@@ -43,14 +44,12 @@ def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
     """
     check_path(out, overwrite=overwrite)
     target = Path(out).resolve()
-    prefix = f".{target.name[:60]}.partial-"
+    prefix = f".{target.name[:50]}.partial-{zlib.crc32(os.fsencode(target.name)):08x}-"
     try:
         for abandoned in target.parent.glob(glob.escape(prefix) + "*"):  # by a run that was killed
-            if (abandoned / "new" / target.name).exists():
-                shutil.rmtree(abandoned, ignore_errors=True)
+            shutil.rmtree(abandoned, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as stage:
-            new = Path(stage, "new", target.name)
-            new.parent.mkdir()
+            new = Path(stage, target.name)
             yield new
             _swap_in(new, target, overwrite)
     except OSError as error:
@@ -58,19 +57,17 @@ def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
 
 
 def _swap_in(new: Path, target: Path, overwrite: bool) -> None:
-    companions = [file for file in new.parent.iterdir() if file != new]
+    shared = shared_prj(target)
+    companions = [file for file in new.parent.iterdir() if file != new and target.with_name(file.name) != shared]
     for file in [new, *companions]:
-        place = target.with_name(file.name)
-        # Two maps of one stem may share a .prj file, which is no loss while they agree.
-        if not (place.is_file() and file.suffix == ".prj" and place.read_bytes() == file.read_bytes()):
-            check_path(place, overwrite=overwrite)
+        check_path(target.with_name(file.name), overwrite=overwrite)
     if target.exists() and target.is_dir() != new.is_dir():
         raise OutputError(f"{target} is a {'folder' if target.is_dir() else 'file'}. Give the output another name.")
     for file in companions:
         file.replace(target.with_name(file.name))
     # An old index, CRS or journal would be taken for the new file's own.
     for suffix in SIDECARS.get(target.suffix.lower(), ()):
-        if target.exists() and new.with_suffix(suffix) not in companions:
+        if target.exists() and new.with_suffix(suffix) not in companions and target.with_suffix(suffix) != shared:
             target.with_suffix(suffix).unlink(missing_ok=True)
     _move(new, target)
 

@@ -12,7 +12,6 @@ import shapely
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.columns import as_text, unused_name
-from toposhape.files.gdal import gdal_path
 from toposhape.files.options import UNITS
 from toposhape.files.reading.drawings import INSUNITS
 from toposhape.files.reading.wholeness import check_dxf
@@ -38,18 +37,20 @@ def write_dxf(rows: Rows, path: Path, name: str) -> None:
     layers = _layer_names(sorted({label for label in labels if label}))
     geometries = to_shapely(geometry)
     drawn = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
+    kept = f"the geometry and, as layers, {column!r}" if column else "the geometry"
     left_out = "" if drawn.all() else f" Rows without geometry ({(~drawn).sum():,}) are left out."
-    notice(
-        f"DXF keeps the geometry{f' and, as layers, {column!r}' if column else ''}; no other attribute, and no CRS.{left_out}"
-    )
+    notice(f"DXF keeps {kept}; no other attribute, and no CRS.{left_out}")
 
+    # GDAL mangles layer names that are not ASCII, so it is given numbers, which are replaced afterwards.
+    stand_ins = {label: f"~{number}~" for number, label in enumerate(layers) if layers[label] != _NO_CLASS}
+    names = [_encoded(name) for name in layers.values()]
     with tempfile.TemporaryDirectory() as folder, writing(path):
         header = Path(folder, "header.dxf")
-        header.write_text(_header(layers), encoding="ascii")
+        header.write_text(_header(stand_ins), encoding="ascii")
         raw.write(
-            gdal_path(path),
+            path,
             geometry.to_numpy(zero_copy_only=False)[drawn],
-            [np.array([layers.get(label, _NO_CLASS) for label in labels], object)[drawn]],
+            [np.array([stand_ins.get(label or "", _NO_CLASS) for label in labels], np.object_)[drawn]],
             ["Layer"],
             driver="DXF",
             geometry_type="Unknown",
@@ -60,10 +61,11 @@ def write_dxf(rows: Rows, path: Path, name: str) -> None:
         check_dxf(path)
     except InputError as error:
         raise incomplete(path) from error
+    path.write_bytes(re.sub(rb"~(\d+)~", lambda stand_in: names[int(stand_in[1])], path.read_bytes()))
 
 
 def _layer_names(classes: list[str]) -> dict[str, str]:
-    """A distinct legal name for each class, in ASCII with DXF's escapes."""
+    """A distinct legal name for each class."""
     names: dict[str, str] = {}
     for label in classes:
         names[label] = unused_name(_NOT_IN_NAMES.sub("_", label).strip() or "_", names.values(), max_bytes=255)
@@ -72,20 +74,28 @@ def _layer_names(classes: list[str]) -> dict[str, str]:
     return names
 
 
+def _encoded(name: str) -> bytes:
+    """In the template's code page, with DXF's escapes for the characters outside it."""
+
+    def escape(character: re.Match[str]) -> str:
+        return "".join(f"\\U+{unit}" for unit in character[0].encode("utf-16-be").hex(" ", 2).upper().split())
+
+    return re.sub(r"[^ -~\xa0-\xff]", escape, name).encode("cp1252")
+
+
 def _header(layers: Mapping[str, str]) -> str:
-    """GDAL's own template, with our layers added to its table."""
+    """GDAL's own template, with a layer of the given name for each class."""
     import pyogrio
 
     template = Path(pyogrio.get_gdal_data_path(), "header.dxf").read_text("ascii")
     records = ""
     for number, (name, colour) in enumerate(zip(layers.values(), class_colours(list(layers)), strict=True)):
-        if name != _NO_CLASS:
-            groups = [
-                (0, "LAYER"), (5, f"{_FIRST_HANDLE + number:X}"), (330, 2), (100, "AcDbSymbolTableRecord"),
-                (100, "AcDbLayerTableRecord"), (2, name), (70, 0), (62, 1 + number % 6), (420, int(colour[1:], 16)),
-                (6, "Continuous"), (370, -3), (390, "F"),
-            ]  # fmt: skip
-            records += "".join(f"{code:3}\n{value}\n" for code, value in groups)
+        groups = [
+            (0, "LAYER"), (5, f"{_FIRST_HANDLE + number:X}"), (330, 2), (100, "AcDbSymbolTableRecord"),
+            (100, "AcDbLayerTableRecord"), (2, name), (70, 0), (62, 1 + number % 6), (420, int(colour[1:], 16)),
+            (6, "Continuous"), (370, -3), (390, "F"),
+        ]  # fmt: skip
+        records += "".join(f"{code:3}\n{value}\n" for code, value in groups)
     end = template.index("  0\nENDTAB", template.index("TABLE\n  2\nLAYER"))
     return template[:end] + records + template[end:]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from toposhape.arrays import Bools, Floats
 from toposhape.errors import OutputError
 from toposhape.feedback import notice
 from toposhape.files.columns import as_text, converted, is_bytes, is_text, listed, plain_type, to_numpy, unused_name
@@ -158,8 +159,12 @@ def _for_integers(kind: pa.DataType, values: Values, abilities: Abilities) -> Ch
 
 
 def _for_floats(kind: pa.DataType, values: Values, abilities: Abilities) -> Choice:
-    def occurs(test: Callable[[np.ndarray], np.ndarray]) -> bool:
+    def occurs(test: Callable[[Floats], Bools]) -> bool:
         return any(test(to_numpy(numbers.cast(pa.float64()))).any() for numbers in values())
+
+    def needs_more_places(numbers: Floats) -> Bools:
+        changed: Bools = np.char.mod("%.15f", numbers).astype(stored.to_pandas_dtype()) != numbers
+        return changed & ~np.isnan(numbers)
 
     stored = pa.float64() if kind == pa.float64() else pa.float32()
     if not abilities.infinity and occurs(np.isinf):
@@ -168,9 +173,7 @@ def _for_floats(kind: pa.DataType, values: Values, abilities: Abilities) -> Choi
         return pa.string(), "as text, to keep very large values"
     if not abilities.nan and occurs(np.isnan):
         return stored, "with null in place of NaN"
-    if abilities.fixed_width and occurs(
-        lambda numbers: np.char.mod("%.15f", numbers).astype(stored.to_pandas_dtype()) != numbers
-    ):
+    if abilities.fixed_width and occurs(needs_more_places):
         return stored, "rounded to 15 decimal places"
     return stored, None
 

@@ -50,7 +50,7 @@ FORMATS = {
     ".gpkg": Format(write_geopackage, Abilities("a GeoPackage", json=True, bytes=True, nan=False)),
     ".shp": Format(
         write_shapefile,
-        Abilities("a shapefile", date_times=False, nan=False, infinity=False, name_bytes=10, fixed_width=True),
+        Abilities("a shapefile", date_times=False, infinity=False, name_bytes=10, fixed_width=True),
         shapefile_type,
     ),
     ".geojson": _GEOJSON,

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from toposhape.errors import InputError, OutputError
 from toposhape.feedback import notice
-from toposhape.files.gdal import gdal_calls, gdal_path
+from toposhape.files.gdal import gdal_calls
 from toposhape.files.reading.datasets import read_whole_layer
 from toposhape.files.source import Source
 from toposhape.files.wkb import AREAS, LINES, MULTIPOINT, POINT, type_codes
@@ -39,7 +39,7 @@ def write_layer(rows: Rows, path: Path, name: str, driver: str, geometry_type: s
     with writing(path):
         pyogrio.write_arrow(
             pa.RecordBatchReader.from_batches(rows.schema, batches()),
-            gdal_path(path),
+            path,
             layer=name,
             driver=driver,
             geometry_name=rows.geometry_column,
@@ -92,9 +92,7 @@ def write_shapefile(rows: Rows, path: Path, name: str) -> None:
         notice("Only some rows have Z or M values. In a shapefile, all of them get one.")
     geometry_type = declared_type(frozenset([shapefile_type(rows.source)]))
     lower = path.with_suffix(".shp")  # which GDAL writes, whatever it is asked for
-    write_layer(
-        rows.without_arcs(), lower, name, "ESRI Shapefile", geometry_type, {"ENCODING": "UTF-8", "RESIZE": "YES"}
-    )
+    write_layer(rows.without_arcs(), lower, name, "ESRI Shapefile", geometry_type, {"ENCODING": "UTF-8"})
     lower.rename(path)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.files.columns import as_text, to_numpy, unused_name
-from toposhape.files.gdal import STORED_NAME, gdal_path
+from toposhape.files.gdal import STORED_NAME
 from toposhape.files.reading.gdal_layer import GdalLayer
 from toposhape.files.wkb import AREAS
 from toposhape.files.writing.gdal_layer import declared_type, incomplete, write_layer, writing
@@ -89,6 +89,6 @@ def _add_style(path: Path, layer: str, geometry: str, qml: str) -> None:
     }
     table = pa.Table.from_pylist([record]).append_column("update_time", pa.nulls(1, pa.timestamp("ms")))
     with writing(path):
-        pyogrio.write_arrow(table, gdal_path(path), layer="layer_styles", driver="GPKG", layer_options={"FID": "id"})
-        if pyogrio.read_info(gdal_path(path), "layer_styles")["features"] != 1:
+        pyogrio.write_arrow(table, path, layer="layer_styles", driver="GPKG", layer_options={"FID": "id"})
+        if pyogrio.read_info(path, "layer_styles")["features"] != 1:
             raise incomplete(path)

@@ -18,8 +18,10 @@ from toposhape.arrays import Bools
 from toposhape.errors import OutputError
 from toposhape.feedback import notice, progress
 from toposhape.files.columns import BATCH_ROWS, to_arrow, unused_name
+from toposhape.files.gdal import writable_path
 from toposhape.files.options import PathLike
 from toposhape.files.reading.finding import PARQUET
+from toposhape.files.sidecars import shared_prj
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path
 from toposhape.files.writing.parquet import write_parquet
@@ -62,10 +64,10 @@ class Result:
         """
         extra_layers = extra_layers or {}
         _check_paths(Path(out), [self.source], extra_layers, overwrite)
-        with atomic_path(out, overwrite=overwrite) as path:
-            self._write_layer(path, path.stem)
+        with atomic_path(out, overwrite=overwrite) as staged, writable_path(staged) as path:
+            self._write_layer(path, staged.stem)
             for name, source in extra_layers.items():
-                Result(source)._write_layer(_extra_path(path, name), unused_name(name, [path.stem]))
+                Result(source)._write_layer(_extra_path(path, name), unused_name(name, [staged.stem]))
         return self.row_count
 
     def to_frame(self) -> GeoDataFrame:
@@ -151,9 +153,7 @@ def _names_for(added: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
     for name in added:
         names[name] = unused_name(name, [*taken, *names.values()])
     if clashes := [f"{name!r} as {given!r}" for name, given in names.items() if given != name]:
-        notice(
-            f"Adding {', '.join(clashes)}, since the map already has {'such columns' if clashes[1:] else 'that column'}."
-        )
+        notice(f"The map's own columns keep their names. Adding {', '.join(clashes)}.")
     return names
 
 
@@ -170,6 +170,12 @@ def _check_paths(out: Path, inputs: Sequence[Source], extra_layers: Iterable[str
         raise OutputError(f"{out} is a folder. Name a file to write, such as {out / 'coded.gpkg'}.")
     for path in [out, *(_extra_path(out, name) for name in extra_layers)]:
         check_path(path, inputs, overwrite=overwrite)
+    if inputs and (prj := shared_prj(out)) and not _is_crs_of(prj, inputs[0]):
+        raise OutputError(f"{out.name} would share {prj.name} with a map in another CRS. Give the output another name.")
+
+
+def _is_crs_of(prj: Path, source: Source) -> bool:
+    return source.crs is not None and source.crs.equals(prj.read_text("utf-8", "replace"), ignore_axis_order=True)
 
 
 def _extra_path(out: Path, layer: str) -> Path:

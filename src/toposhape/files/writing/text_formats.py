@@ -103,9 +103,7 @@ def write_wkt_csv(rows: Rows, path: Path, name: str) -> None:
             table = pa.table([*columns, pa.array(wkt, pa.large_string())], names=header)
             pa.csv.write_csv(table, file, pa.csv.WriteOptions(include_header=number == 0))
     if escaped:
-        notice(
-            f"Some text in {listed(escaped)} is written after an apostrophe, or a spreadsheet would run it as a formula."
-        )
+        notice(f"Text in {listed(escaped)} that a spreadsheet would run as a formula is written after an apostrophe.")
     with path.with_suffix(".csvt").open("w", newline="") as types:
         csv.writer(types).writerow([*map(_csvt_type, fields), "WKT"])
     if rows.source.crs is not None:

@@ -1,0 +1,341 @@
+"""Finding the map in what a user names: layers, folders, archives and everyday formats."""
+
+import gzip
+import json
+import shutil
+import sqlite3
+import zipfile
+from contextlib import closing
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import shapely
+
+from toposhape.errors import InputError
+from toposhape.files import ReadOptions, Result, open_map, read_labels
+
+WKT = "POLYGON ((400000 200000, 400010 200000, 400010 200010, 400000 200000))"
+
+
+@pytest.fixture
+def layered(tmp_path, squares):
+    path = tmp_path / "town.gpkg"
+    squares(height=[3, 4]).to_file(path, layer="buildings")
+    squares(name=["High Street"]).to_file(path, layer="roads")
+    squares(1).boundary.to_file(path, layer="fences")
+    squares(3).centroid.to_file(path, layer="labels")
+    return path
+
+
+def zipped(folder):
+    return shutil.make_archive(folder, "zip", folder)
+
+
+def test_several_polygon_layers_are_listed(layered):
+    with pytest.raises(
+        InputError, match=r"several polygon layers: 'buildings', 'roads'\. .*--layer.*--label-from-layer"
+    ):
+        open_map(layered)
+
+
+def test_layers_are_chosen_by_name_or_by_kind(layered, read):
+    assert read(layered, layer="roads")["name"].to_pylist() == ["High Street"]
+    assert len(read(layered, layer="roads,buildings")) == 3
+    assert [len(read(layered, wanted)) for wanted in ("lines", "points")] == [1, 3]
+
+
+def test_a_misspelt_layer_or_column_gets_the_list(layered):
+    with pytest.raises(InputError, match=r"Did you mean 'roads'.*'buildings', 'roads', 'fences', 'labels'"):
+        open_map(layered, ReadOptions(layer="raods"))
+    with pytest.raises(InputError, match=r"no column 'HEIGTH'. Did you mean 'height'.*'fid', 'height'"):
+        open_map(layered, ReadOptions(layer="buildings")).column("HEIGTH")
+
+
+def test_label_from_layer_merges_the_polygon_layers(layered, read):
+    table = read(layered, label_from_layer=True)
+    assert table.select(["layer", "height", "name"]).to_pydict() == {
+        "layer": ["buildings", "buildings", "roads"],
+        "height": [3, 4, None],
+        "name": [None, None, "High Street"],
+    }
+    labels = read_labels([open_map(layered, ReadOptions(label_from_layer=True))], None)
+    assert labels.classes.to_pylist() == ["buildings", "roads"]
+
+
+@pytest.mark.parametrize("pack", [lambda folder: folder, zipped])
+def test_a_file_per_class(pack, tmp_path, squares, read):
+    (folder := tmp_path / "données").mkdir()
+    squares(height=[3, 4]).to_file(folder / "bâtiments.shp")
+    squares(name=["a"]).to_file(folder / "routes.shp")
+    (folder / "metadata.json").write_text('{"licence": "open"}')
+    (folder / "codes.csv").write_text("code,name\n1,a\n")
+    with pytest.raises(InputError, match="'bâtiments', 'routes'"):
+        open_map(pack(folder))
+    assert read(pack(folder), label_from_layer=True)["layer"].to_pylist() == ["bâtiments", "bâtiments", "routes"]
+    assert len(read(pack(folder), layer="routes")) == 1
+
+
+@pytest.mark.parametrize("pack", [lambda folder: folder, zipped])
+def test_chunks_with_the_same_columns_are_one_map(pack, tmp_path, squares, read):
+    (folder := tmp_path / "chunks" / "inner").mkdir(parents=True)
+    squares(a=[3]).to_parquet(folder / "2.parquet")
+    squares(a=[1, 2]).to_parquet(folder / "1.parquet")
+    assert read(pack(folder.parent))["a"].to_pylist() == [1, 2, 3]
+
+
+def test_several_files_of_different_formats(tmp_path, squares, read, notices):
+    paths = [tmp_path / name for name in ("a.parquet", "b.geojson")]
+    squares(id=[2**53 + 1], n=[1]).rename_geometry("shape").to_parquet(paths[0])
+    squares(id=[0.5], n=[2]).to_file(paths[1])
+    table = read([*paths, paths[0]])
+    assert table.select(["id", "n"]).to_pydict() == {"id": ["9007199254740993", "0.5"], "n": [1, 2]}
+    assert table["shape"].null_count == 0
+    assert "'id' has different types" in notices()
+
+
+def test_files_in_different_systems_are_refused(tmp_path, squares):
+    paths = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    squares(1).to_parquet(paths[0])
+    squares(1, crs=28992).to_parquet(paths[1])
+    with pytest.raises(InputError, match="different coordinate systems"):
+        open_map(paths)
+    assert open_map(paths, ReadOptions(crs=27700)).row_count == 2
+
+
+@pytest.mark.parametrize("name", ["map.geojson.gz", "map.gz", "map.geojson"])
+def test_gzip(name, tmp_path, squares, read):
+    (tmp_path / name).write_bytes(gzip.compress(squares(a=[1, 2]).to_json().encode()))
+    assert read(tmp_path / name)["a"].to_pylist() == [1, 2]
+
+
+def test_file_geodatabase(tmp_path, squares, read):
+    path = tmp_path / "data" / "město.gdb"
+    path.parent.mkdir()
+    moments = pd.to_datetime(["2020-01-01T10:00+02:00", "2021-01-01T10:00+02:00"])
+    squares(kód=["0101", "é"], at=moments).to_file(
+        path, driver="OpenFileGDB", TARGET_ARCGIS_VERSION="ARCGIS_PRO_3_2_OR_LATER"
+    )
+    for given in (path, path.parent, shutil.make_archive(tmp_path / "a", "zip", path)):
+        assert read(given).select(["OBJECTID", "kód", "at"]).to_pydict() == {
+            "OBJECTID": [1, 2],
+            "kód": ["0101", "é"],
+            "at": list(moments),
+        }
+
+
+def test_kml_with_a_folder_per_class(tmp_path, read):
+    points = "<coordinates>0,51 0.001,51 0,51.001 0,51</coordinates>"
+    ring = f"<Polygon><outerBoundaryIs><LinearRing>{points}</LinearRing></outerBoundaryIs></Polygon>"
+    folders = {"houses": ring, "ponds": ring, "pins": "<Point><coordinates>0,51</coordinates></Point>"}
+    body = "".join(
+        f"<Folder><name>{name}</name><Placemark><name>0101</name>{shape}</Placemark></Folder>"
+        for name, shape in folders.items()
+    )
+    (path := tmp_path / "map.kml").write_text(
+        f'<kml xmlns="http://www.opengis.net/kml/2.2"><Document>{body}</Document></kml>'
+    )
+    table = read(path, label_from_layer=True)
+    assert table.select(["layer", "Name"]).to_pydict() == {"layer": ["houses", "ponds"], "Name": ["0101", "0101"]}
+    assert open_map(path, ReadOptions(layer="ponds")).crs.is_geographic
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("start", ["", "\ufeff", "\r\n"])
+def test_csv_types_only_what_it_can_keep(delimiter, start, tmp_path, read):
+    rows = [
+        ["id", "code", "class", "size", "part", "outline"],
+        ["9007199254740993", "0101", "NA", "1.5", "1.10", f'"{WKT}"'],
+        ["", "102", "", "2", "1.1", ""],
+        [""] * 6,
+    ]
+    (path := tmp_path / "map.csv").write_bytes((start + "\r\n".join(map(delimiter.join, rows))).encode())
+    assert read(path).to_pydict() == {
+        "id": [2**53 + 1, None],
+        "code": ["0101", "102"],
+        "class": ["NA", None],
+        "size": [1.5, 2.0],
+        "part": ["1.10", "1.1"],
+        "outline": [shapely.from_wkt(WKT).wkb, None],
+    }
+
+
+def test_csv_as_gdal_and_postgis_write_it(tmp_path, squares, read):
+    frame = squares(code=["101"], n=[5], day=pd.to_datetime(["2020-01-02T03:04:05"]))
+    frame.to_file(tmp_path / "gdal.csv", GEOMETRY="AS_WKT", CREATE_CSVT="YES")
+    assert read(tmp_path / "gdal.csv").to_pylist() == frame.rename_geometry("WKT").to_wkb().to_dict("records")
+    assert open_map(tmp_path / "gdal.csv").crs.to_epsg() == 27700
+    (tmp_path / "hex.csv").write_text(f"id,geom\n1,{frame.geometry[0].wkb_hex}\n")
+    assert read(tmp_path / "hex.csv")["geom"].to_pylist() == [frame.geometry[0].wkb]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (f"id,WKT\n1,{WKT}\n", "WKT in double quotes"),
+        (f'Survey of 2020\nid,WKT\n1,"{WKT}"\n', "column names on its first line"),
+        (f'id,WKT\n1,"{WKT}"\n2,"{WKT[:40]}', r"not valid WKT: 'POLYGON \(\(400000"),
+        ("id,x,y\n1,2,3\n", "no columns of WKT geometry among 'id', 'x', 'y'"),
+        (f'id,WKT\né,"{WKT}"\n', "UTF-8"),
+        ("id,WKT\n", "no features"),
+        ("", "cannot be read as CSV"),
+    ],
+)
+def test_doubtful_csv_is_refused(content, message, tmp_path):
+    (tmp_path / "map.csv").write_text(content, encoding="latin-1")
+    with pytest.raises(InputError, match=message):
+        open_map(tmp_path / "map.csv")
+
+
+def gml(*features):
+    ring = "<gml:LinearRing><gml:posList>{}</gml:posList></gml:LinearRing>"
+    ring = f"<gml:Polygon><gml:exterior>{ring}</gml:exterior></gml:Polygon>"
+    members = "".join(
+        f"<gml:featureMember><Plot>{inner}<shape>{ring.format(points)}</shape></Plot></gml:featureMember>"
+        for inner, points in features
+    )
+    return (
+        f'<?xml version="1.0"?><FeatureCollection xmlns:gml="http://www.opengis.net/gml">{members}</FeatureCollection>'
+    )
+
+
+def test_gml_without_a_schema_loses_nothing(tmp_path, read):
+    inner = "<code>0101</code><n>7</n><on>2020-01-01</on><seen>2001-01-01</seen><seen>2002-02-02</seen>"
+    (tmp_path / "map.xml").write_text(gml((inner, "0 0 1 0 1 1 0 0")))
+    row = read(tmp_path / "map.xml").drop_columns("geometry").to_pylist()[0]
+    assert row == {
+        "code": "0101",
+        "n": 7,
+        "on": pd.Timestamp("2020-01-01").date(),
+        "seen": ["2001-01-01", "2002-02-02"],
+    }
+
+
+def test_gml_with_a_broken_outline_is_not_cut_off_there(tmp_path):
+    (tmp_path / "map.gml").write_text(
+        gml(*[("<n>1</n>", points) for points in ("0 0 1 0 1 1 0 0", "0 0 1", "0 0 1 0 1 1 0 0")])
+    )
+    with pytest.raises(InputError, match="Plot number 2 of 3"):
+        open_map(tmp_path / "map.gml")
+
+
+def test_geojson_on_a_grid_is_not_taken_for_degrees(tmp_path, squares):
+    (tmp_path / "map.geojson").write_text(json.dumps(squares(1, crs=None).__geo_interface__))
+    assert open_map(tmp_path / "map.geojson").crs is None
+
+
+def test_parquet_with_only_the_native_geometry_type(tmp_path, squares, read):
+    class Wkb(pa.ExtensionType):
+        def __init__(self):
+            super().__init__(pa.binary(), "geoarrow.wkb")
+
+        def __arrow_ext_serialize__(self):
+            return json.dumps({"crs": squares(1).crs.to_json_dict()}).encode()
+
+        @classmethod
+        def __arrow_ext_deserialize__(cls, storage_type, serialized):
+            return cls()
+
+    shapes = pa.ExtensionArray.from_storage(Wkb(), pa.array([shapely.from_wkt(WKT).wkb]))
+    pq.write_table(pa.table({"shape": shapes}), tmp_path / "map.parquet")
+    assert open_map(tmp_path / "map.parquet").crs.to_epsg() == 27700
+    assert read(tmp_path / "map.parquet")["shape"].to_pylist() == shapes.storage.to_pylist()
+
+
+def test_a_shapefile_needs_its_encoding_named(tmp_path, squares, read):
+    squares(name=["café"]).to_file(tmp_path / "map.shp", encoding="cp1252")
+    assert read(tmp_path / "map.shp")["name"].to_pylist() == ["café"]
+    (tmp_path / "map.cpg").unlink()
+    with pytest.raises(InputError, match=r"\.cpg"):
+        read(tmp_path / "map.shp")
+
+
+@pytest.mark.parametrize("name", ["a.gml", "a.gml.gz", "a.gpkg", "a.shp", "a.zip"])
+def test_nothing_is_written_beside_the_input(name, tmp_path, squares, read):
+    text = gml(("<n>1</n>", "0 0 1 0 1 1 0 0")).encode()
+    path = tmp_path / name
+    if name == "a.zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("a.gml", text)
+    elif ".gml" in name:
+        path.write_bytes(gzip.compress(text) if name.endswith("gz") else text)
+    else:
+        squares(n=[1]).to_file(path)
+    if name == "a.gpkg":
+        with closing(sqlite3.connect(path)) as database:  # as QGIS may leave it
+            database.execute("PRAGMA journal_mode=WAL")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    assert read(path)["n"].to_pylist() == [1]
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "name", ["a.parquet", "a.gpkg", "a.shp", "a.dbf", "a.geojson", "a.geojsonl", "a.fgb", "a.gml", "a.dxf", "a.zip"]
+)
+@pytest.mark.parametrize("share", [0, 0.6, 0.99])
+def test_a_truncated_map_is_refused_on_opening(name, share, tmp_path, squares):
+    frame, path = squares(a=range(300)), tmp_path / name
+    main = path.with_suffix(".shp") if name == "a.dbf" else path
+    if name == "a.parquet":
+        frame.to_parquet(path)
+    elif name == "a.zip":
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("a.geojson", frame.to_json())
+    else:
+        (frame.geometry if name == "a.dxf" else frame).to_file(main)
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * share)])
+    with pytest.raises(InputError, match=name):
+        open_map(main)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("missing.gpkg", "does not exist"), (".", "holds no map"), ("plain.parquet", "not GeoParquet")],
+)
+def test_what_is_no_map(name, message, tmp_path):
+    if name == "plain.parquet":
+        pq.write_table(pa.table({"a": [1]}), tmp_path / name)
+    with pytest.raises(InputError, match=message):
+        open_map(tmp_path / name)
+
+
+@pytest.mark.parametrize("given", [pd.DataFrame({"a": [1]}), [1, 2], 7, None, {"a": 1}])
+def test_what_is_no_map_in_memory(given):
+    with pytest.raises(InputError, match="GeoDataFrame"):
+        open_map(given)
+
+
+@pytest.mark.parametrize("wrap", [list, tuple, np.array, gpd.GeoSeries])
+def test_geometries_in_memory(wrap):
+    polygons = [shapely.box(0, 0, 1, 1), None]
+    assert Result(open_map(wrap(polygons))).to_frame().geometry.tolist() == polygons
+
+
+def test_crs_and_units_options(squares, notices):
+    source = open_map(squares(1), ReadOptions(crs="EPSG:28992", units="mm"))
+    assert (source.crs.to_epsg(), source.metres_per_unit) == (28992, 0.001)
+    assert "although it is labelled" in notices()
+    for options, message in [({"crs": "EPSG:0"}, "not a known CRS"), ({"units": "-1"}, "not a unit")]:
+        with pytest.raises(InputError, match=message):
+            open_map(squares(1), ReadOptions(**options))
+
+
+def test_the_fingerprint_follows_the_input_and_the_options(tmp_path, squares):
+    def fingerprint(map, **options):
+        return open_map(map, ReadOptions(**options)).fingerprint()
+
+    squares(a=[1, 2]).to_file(path := tmp_path / "a.shp")
+    prints = [
+        fingerprint(path),
+        fingerprint(path, where="a = 1"),
+        fingerprint(path, where="a = 2"),
+        fingerprint(path, units="ft"),
+    ]
+    assert prints[0] == fingerprint(path)
+    path.with_suffix(".dbf").write_bytes(path.with_suffix(".dbf").read_bytes().replace(b" 2", b" 3") + b" ")
+    prints += [fingerprint(path), fingerprint(squares(a=[1, 2])), fingerprint(squares(a=[1, 3]))]
+    assert len(set(prints)) == len(prints)
+    assert prints[-1] == fingerprint(squares(a=[1, 3]))

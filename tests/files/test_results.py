@@ -1,0 +1,230 @@
+"""Delivering a result: as a frame, or as a file that is whole or absent."""
+
+import csv
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from xml.etree import ElementTree
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import shapely
+
+from toposhape.errors import OutputError
+from toposhape.files import ReadOptions, Result, atomic_path, check_output, open_map, table_source, to_arrow, write_csv
+from toposhape.files.columns import BATCH_ROWS
+from toposhape.palette import class_colours
+
+FORMATS = ["parquet", "gpkg", "shp", "geojson", "fgb", "csv", "dxf"]
+
+
+def row_numbers(start, batch):
+    return {"row": to_arrow(np.arange(start, start + len(batch)))}
+
+
+def in_small_batches(frame):
+    batches = pa.table(frame.to_wkb()).to_batches(2)
+    return table_source(pa.Table.from_batches(batches), "geometry", frame.crs)
+
+
+def contents(folder):
+    return {path.name: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+def test_a_frame_keeps_its_index_and_dtypes(squares, notices):
+    frame = squares(n=[1, 2, 3], odd=[1, "a", {2}], ROW=pd.Categorical(list("xyx"))).rename(columns={"n": 7})
+    frame.index = pd.Index(["c", "a", "c"], name="key")
+    before = frame.copy()
+
+    def added(start, batch):
+        return {**row_numbers(start, batch), "pred_class": pa.array([2**53 + 1, None])}
+
+    result = Result(open_map(frame, ReadOptions(where='"7" > 1')), added).to_frame()
+    pd.testing.assert_frame_equal(result[frame.columns], frame[1:], check_column_type=False)
+    assert result["pred_class"].tolist() == [2**53 + 1, pd.NA]
+    assert result.attrs["toposhape"]["columns"] == {"row": "row_1", "pred_class": "pred_class"}
+    assert notices() == "The map's own columns keep their names. Adding 'row' as 'row_1'."
+    pd.testing.assert_frame_equal(frame, before)
+    assert not frame.attrs
+
+
+def test_a_frames_index_and_odd_columns_reach_the_file(squares, copy, read, notices):
+    frame = squares(odd=[1, "a"]).set_axis(pd.Index([5, 3], name="key"))
+    assert gpd.read_parquet(copy(frame, "out.parquet"))["odd"].to_dict() == {5: "1", 3: "a"}
+    assert read(copy(frame, "out.gpkg"))["key"].to_pylist() == [5, 3]
+    assert "'odd' holds values of mixed" in notices()
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "gpkg"])
+def test_many_batches_stay_in_step(suffix, tmp_path, read):
+    count = 2 * BATCH_ROWS + 10
+    table = pa.table({"n": np.arange(count), "g": pa.repeat(shapely.box(0, 0, 1, 1).wkb, count)})
+    Result(table_source(table, "g", None)).write(tmp_path / "in.parquet")
+    source = open_map(tmp_path / "in.parquet", ReadOptions(where="n % 2 = 0"))
+    keep = np.arange(source.row_count) >= source.row_count - 7
+    assert Result(source, row_numbers, keep).write(tmp_path / f"out.{suffix}") == 7
+    back = read(tmp_path / f"out.{suffix}")
+    assert back["n"].to_pylist() == [2 * row for row in back["row"].to_pylist()] == list(range(count - 14, count, 2))
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_output_is_replaced_only_when_asked_and_is_never_the_input(suffix, squares, copy, tmp_path):
+    first = copy(squares(a=[1]), f"map.{suffix}")
+    result = Result(open_map(squares(a=[1, 2])))
+    with pytest.raises(OutputError, match="--overwrite"):
+        result.write(first)
+    result.write(first, overwrite=True)
+    assert open_map(first).row_count == 2
+    (link := tmp_path / f"link.{suffix}").symlink_to(first)
+    for given, out in [(first, first), (first, link)]:
+        with pytest.raises(OutputError, match="is the input"):
+            check_output(out, [open_map(given)], overwrite=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("map.xyz", "End its name with"), ("no/map.gpkg", "does not exist"), (".", "is a folder")]
+)
+def test_an_impossible_output_is_refused(name, message, squares, tmp_path):
+    with pytest.raises(OutputError, match=message):
+        check_output(tmp_path / name, [open_map(squares(1))], overwrite=True)
+
+
+def test_a_replaced_shapefile_leaves_no_stale_parts(squares, copy, tmp_path):
+    out = copy(squares(a=[1]), "map.shp")
+    out.with_suffix(".qix").write_bytes(b"an index of the old rows")
+    Result(open_map(squares(a=[1], crs=None))).write(out, overwrite=True)
+    assert sorted(contents(tmp_path)) == ["map.cpg", "map.dbf", "map.shp", "map.shx"]
+
+
+@pytest.mark.parametrize("crs", [27700, 28992, None])
+def test_a_csv_never_changes_the_crs_file_of_its_namesake(crs, squares, copy, tmp_path):
+    shapefile = copy(squares(a=[1]), "map.shp")
+    before = contents(tmp_path)
+    result = Result(open_map(squares(a=[1], crs=crs)))
+    if crs == 27700:
+        result.write(tmp_path / "map.csv", overwrite=True)
+        assert open_map(tmp_path / "map.csv").crs.to_epsg() == 27700
+    else:
+        with pytest.raises(OutputError, match=r"map\.prj"):
+            result.write(tmp_path / "map.csv", overwrite=True)
+    assert before.items() <= contents(shapefile.parent).items()
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
+def test_an_interrupted_write_leaves_the_earlier_output(suffix, error, squares, copy, tmp_path):
+    out = copy(squares(a=[1]), f"map.{suffix}")
+    before = contents(tmp_path)
+
+    def failing(start, batch):
+        if start > 10:
+            raise error
+        return {}
+
+    with pytest.raises(error):
+        Result(in_small_batches(squares(a=range(20))), failing).write(out, overwrite=True)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+def test_a_full_disk_leaves_the_earlier_output(suffix, squares, tmp_path):
+    resource = pytest.importorskip("resource")
+    result = Result(open_map(squares(a=range(1000))), lambda _, batch: {"pred_class": batch["a"].cast("bool")})
+    result.write(out := tmp_path / f"map.{suffix}")
+    before, size = contents(tmp_path), out.stat().st_size
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    for room in (100, size // 2, size * 9 // 10, size - 10):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+        try:
+            with pytest.raises(OutputError, match="free space"):
+                result.write(out, overwrite=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert contents(tmp_path) == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+def test_a_kill_leaves_the_earlier_output_and_the_next_run_tidies_up(squares, copy, tmp_path):
+    source, out = copy(squares(a=[1]), "in.parquet"), copy(squares(a=[2]), "out.parquet")
+    before = contents(tmp_path)
+    script = """import os, signal, sys
+from toposhape.files import atomic_path
+with atomic_path(sys.argv[1], overwrite=True) as path:
+    path.write_bytes(b"half")
+    os.kill(os.getpid(), signal.SIGKILL)"""
+    assert subprocess.run([sys.executable, "-c", script, out], check=False).returncode == -signal.SIGKILL
+    assert {name: data for name, data in contents(tmp_path).items() if not name.startswith(".")} == before
+    Result(open_map(source)).write(out, overwrite=True)
+    assert contents(tmp_path).keys() == before.keys()
+
+
+def test_a_folder_of_output_spares_the_users_other_files(tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    (tmp_path / "index.html").write_text("old")
+    with atomic_path(tmp_path, overwrite=True) as folder:
+        folder.mkdir()
+        (folder / "index.html").write_text("new")
+    assert contents(tmp_path) == {"thesis.txt": b"mine", "index.html": b"new"}
+
+
+@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("count", [0, 2])
+def test_an_extra_layer(suffix, count, squares, tmp_path):
+    ends = open_map(squares(a=[1, 2]).assign(geometry=lambda frame: frame.centroid)[:count])
+    Result(open_map(squares(a=[1]))).write(out := tmp_path / f"map.{suffix}", extra_layers={"dangles": ends})
+    assert open_map(out).row_count == 1
+    if suffix == "gpkg":
+        assert len(gpd.read_file(out, layer="dangles")) == count
+    else:
+        assert (
+            len((gpd.read_parquet if suffix == "parquet" else gpd.read_file)(tmp_path / f"map_dangles.{suffix}"))
+            == count
+        )
+
+
+@pytest.mark.parametrize("name", ["coded.gpkg", "gpkg copy.gpkg", "(1).gpkg", "layer_styles.gpkg"])
+def test_a_geopackage_carries_a_style_for_qgis(name, squares, copy, read):
+    classes = ['<img src=x onerror="1">', "water"]
+    out = copy(squares(pred_class=["old"] * 3), name, pred_class=[*classes, None])
+    with closing(sqlite3.connect(out)) as database:
+        [qml] = database.execute(
+            "SELECT styleQML FROM layer_styles JOIN gpkg_geometry_columns"
+            " ON table_name = f_table_name AND column_name = f_geometry_column WHERE useAsDefault"
+        ).fetchone()
+    renderer = ElementTree.fromstring(qml).find("renderer-v2")
+    assert renderer.get("attr") == "pred_class_1"
+    assert [category.get("value") for category in renderer.iter("category")] == [*classes, ""]
+    red, green, blue, _ = map(
+        int, renderer.find("symbols/symbol[@name='1']//Option[@name='color']").get("value").split(",")
+    )
+    assert f"#{red:02x}{green:02x}{blue:02x}" == class_colours(classes)[1]
+    assert len(read(out)) == 3
+
+
+def test_formulas_stay_text_in_csv(squares, copy, tmp_path, notices):
+    texts = ["=1+1", "@x", "-2+3", " +cmd()", "-5", "road"]
+    safe = ["'=1+1", "'@x", "'-2+3", "' +cmd()", "-5", "road"]
+    write_csv(pa.table({"=a": texts, "n": range(-6, 0)}), tmp_path / "table.csv")
+    for path in tmp_path / "table.csv", copy(squares(**{"=a": texts, "n": range(-6, 0)}), "map.csv"):
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            assert [row[:2] for row in csv.reader(file)] == [
+                ["'=a", "n"],
+                *([text, str(n)] for n, text in enumerate(safe, -6)),
+            ]
+    assert "apostrophe" in notices()
+
+
+def test_geoparquet_needs_neither_pandas_nor_gdal(squares, copy, tmp_path):
+    script = """import sys
+from toposhape.files import *
+source = open_map(sys.argv[1], ReadOptions(where="a <> 'x'", class_map="a=b"))
+labels = read_labels([source], "a")
+Result(source, lambda start, batch: {"c": labels.classes.take(to_arrow(labels.codes[0]))}).write(sys.argv[2])
+print(*{"pandas", "pyogrio", "shapely"} & set(sys.modules))"""
+    command = [sys.executable, "-c", script, copy(squares(a=["a", "b"]), "in.parquet"), tmp_path / "out.parquet"]
+    assert subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip() == ""

@@ -1,0 +1,54 @@
+import datetime as dt
+
+import pandas as pd
+import pytest
+
+from toposhape.errors import InputError
+from toposhape.files import ReadOptions, open_map
+
+
+@pytest.fixture
+def frame(squares):
+    return squares(
+        n=[0, 1, 2],
+        make=["Natural", "it's", None],
+        big=pd.array([2**53 + 1, 2**53, None], "Int64"),
+        code=["0101", "101", "9.50"],
+        day=[dt.date(2020, 1, 1), dt.date(2021, 1, 1), None],
+        **{"bgt-stav č": [True, False, True]},
+    )
+
+
+@pytest.mark.parametrize("suffix", [None, "parquet", "gpkg", "geojson", "csv"])
+def test_a_condition_means_the_same_in_every_format(suffix, frame, copy, read):
+    map = copy(frame, f"map.{suffix}") if suffix else frame
+    for condition, rows in {
+        "make = 'Natural'": [0],
+        "MAKE <> 'Natural'": [1],
+        "make IS NULL OR make IN ('it''s', '\"n\"')": [1, 2],
+        "make LIKE 'nat%'": [0],
+        "big = 9007199254740993": [0],
+        "code = 101": [1],
+        "code > 10": [1],
+        "day >= '2020-06-01'": [1],
+        '"bgt-stav č" AND n > 0': [2],
+        "1 = 1": [0, 1, 2],
+    }.items():
+        assert read(map, where=condition)["n"].to_pylist() == rows, condition
+
+
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("\"mak\" <> 'x'", "no column 'mak'. Did you mean 'make'"),
+        ('make = "Natural"', "single quotes"),
+        ("make = ", "not valid SQL"),
+        ("n = 1); DROP TABLE map; --", "not valid SQL"),
+        ("max(n) > 1", "not valid SQL"),
+        ("make", "not a condition"),
+        ("make = 'natural'", "No row"),
+    ],
+)
+def test_a_bad_condition_is_refused(condition, message, frame):
+    with pytest.raises(InputError, match=message):
+        open_map(frame, ReadOptions(where=condition))
