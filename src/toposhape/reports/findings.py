@@ -9,7 +9,7 @@ from toposhape.arrays import Bools, Floats, Ints
 from toposhape.files.class_map import label_text
 from toposhape.jobs.view import MapView
 
-_LEAST_DOUBT = 0.01
+LEAST_DOUBT = 0.01
 
 
 def class_names(classes: pa.Array) -> list[str]:
@@ -63,5 +63,5 @@ class Findings:
     def most_doubtful(self, count: int) -> Ints:
         """Up to `count` rows of the map, the most doubtful first."""
         doubt = self.doubt
-        doubted = np.flatnonzero(doubt >= _LEAST_DOUBT)
+        doubted = np.flatnonzero(doubt >= LEAST_DOUBT)
         return self.rows[doubted[np.argsort(-doubt[doubted], kind="stable")[:count]]]

@@ -1,0 +1,100 @@
+"""The two jobs of a review. Each adviser suggests classes for its own rows, and says which to look at next."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Bools, Floats, Ints
+from toposhape.geometry import Rings
+from toposhape.jobs.running import announce_unlikeness, widened
+from toposhape.models import Model, run_whole
+from toposhape.models.audit import Inspection, Mistakes, cross_fitted, reasons_for
+from toposhape.models.learner import Learner
+from toposhape.reports.findings import LEAST_DOUBT
+
+_QUEUE_LENGTH = 50
+_CORRECTIONS_TO_RETRAIN = 25
+_HANDOVER = 40  # codes, over which the first guesses give way to what has been learnt
+
+
+@dataclass(frozen=True)
+class Advice:
+    """`probabilities` has a column for each of the `classes` that there were when the advice was asked for."""
+
+    classes: pa.Array
+    probabilities: Floats
+    queue: Ints  # rows, the most worth a look first
+    suspicion: Floats | None = None
+    reasons: pa.Array | None = None
+
+
+class Adviser(Protocol):
+    name: str
+    rows: Bools
+
+    def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
+        """Learn from the codes. Only `visible` rows may be queued."""
+        ...
+
+
+class Auditor:
+    """Looks for wrong codes among those that were given."""
+
+    name = "Suspect codes"
+
+    def __init__(self, rings: Rings, given: Ints, model: Model | None, seed: int) -> None:
+        self.rows: Bools = (given >= 0) & rings.present
+        self._rings, self._model, self._seed = rings, model, seed
+        self._trained: tuple[pa.Array, Ints, Inspection] | None = None
+
+    def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
+        inspection, every_row = self._inspection(classes, codes), slice(None)
+        outputs = run_whole(inspection, self._rings, inspection.marked(codes))
+        suspicion = Mistakes.fit(outputs, codes).suspicion(outputs, codes, every_row)
+        rows = np.flatnonzero(self.rows & visible & (suspicion >= LEAST_DOUBT))
+        queue = rows[np.argsort(-suspicion[rows], kind="stable")]
+        probabilities = widened(outputs["probabilities"], len(classes))
+        return Advice(classes, probabilities, queue, suspicion, reasons_for(outputs, codes, classes, every_row))
+
+    def _inspection(self, classes: pa.Array, codes: Ints) -> Inspection:
+        """A correction is evidence for its neighbours at once. Training anew is slow, so it waits for several."""
+        if self._model is not None:
+            return Inspection.of(self._model)
+        if self._trained is not None:
+            old_classes, old_codes, inspection = self._trained
+            if classes.equals(old_classes) and np.count_nonzero(codes != old_codes) < _CORRECTIONS_TO_RETRAIN:
+                return inspection
+        self._trained = classes, codes.copy(), cross_fitted(self._rings, codes, classes, seed=self._seed)
+        return self._trained[2]
+
+
+class Coder:
+    """Codes the rows that came with none. `guesser`, whose classes come first, serves until enough has been learnt."""
+
+    name = "Uncoded polygons"
+
+    def __init__(self, rings: Rings, given: Ints, model: Model | None, guesser: Model | None, seed: int) -> None:
+        self.rows: Bools = (given < 0) & rings.present
+        self._present = rings.present
+        self._learner = Learner(rings, seed=seed, model=model)
+        self._guesses = None
+        if guesser is not None:
+            outputs = run_whole(guesser.program(), rings)
+            announce_unlikeness(guesser, {**outputs, "note": rings.note})
+            self._guesses = outputs["probabilities"]
+
+    def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
+        probabilities = self._probabilities(codes, len(classes))
+        candidates = np.where(visible[:, None], probabilities, np.float32("nan"))
+        return Advice(classes, probabilities, self._learner.worth_a_look(candidates, codes, _QUEUE_LENGTH))
+
+    def _probabilities(self, codes: Ints, class_count: int) -> Floats:
+        known = codes[(codes >= 0) & self._present]
+        learnt = self._learner.learn(codes, class_count) if len(np.unique(known)) > 1 else None
+        if self._guesses is None:
+            return np.full((len(codes), class_count), 1 / class_count) if learnt is None else learnt
+        guesses = widened(self._guesses, class_count)
+        trust = min(1, len(known) / _HANDOVER)
+        return guesses if learnt is None else trust * learnt + (1 - trust) * guesses

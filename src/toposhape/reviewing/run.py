@@ -1,0 +1,120 @@
+"""From a map on disk to a running review, and from its end to OUT."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from toposhape.errors import InputError
+from toposhape.files import (
+    Labels,
+    MapLike,
+    ReadKeywords,
+    ReadOptions,
+    Source,
+    check_output,
+    read_labels,
+    text_array,
+)
+from toposhape.jobs.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
+from toposhape.jobs.polygonize import open_polygons
+from toposhape.jobs.running import ModelLike, announce_notes, as_model
+from toposhape.models import load
+from toposhape.reports.findings import class_names
+from toposhape.reviewing.advisers import Adviser, Auditor, Coder
+from toposhape.reviewing.coding import Coding
+from toposhape.reviewing.journal import has_events, journal_path, open_journal
+from toposhape.reviewing.server import listen, serve
+from toposhape.reviewing.session import Session
+
+
+def review(
+    map: MapLike,
+    *,
+    out: str | os.PathLike[str],
+    label: LabelLike | None = None,
+    model: ModelLike | None = None,
+    overwrite: bool = False,
+    port: int = 0,
+    seed: int = 0,
+    on_ready: Callable[[str], object] = lambda address: print(f"Review at {address}", flush=True),
+    **options: Unpack[ReadKeywords],
+) -> int:
+    """Serve a map for a person to check and code, until they press Finish or interrupt. Return the rows written.
+
+    Each decision is recorded at once in a journal beside `out`, from which the same call resumes.
+
+    Args:
+        map: The polygons, which are never changed.
+        out: The map to write, with ``pred_class``, ``pred_conf`` and ``pred_from``.
+        label: The column of codes to check, or to go on from. Without one, the starter model makes the first guesses.
+        model: A model to build on, or its path.
+        overwrite: Replace an `out` that this review did not write, and set aside a journal about another map.
+        port: The port on loopback, by default any that is free.
+        seed: The seed of every random choice.
+        on_ready: Called with the page's secret address once it is being served.
+    """
+    map, label = with_label_column(map, label)
+    source = open_polygons(map, ReadOptions(**options), label)
+    with listen(port) as listener, open_session(source, Path(out), label, model, overwrite, seed) as session:
+        finished = threading.Event()
+        with suppress(KeyboardInterrupt), serve(session, listener, finished.set) as address:
+            on_ready(address)
+            while not finished.wait(0.5):  # an endless wait cannot be interrupted on Windows
+                pass
+        return session.save()
+
+
+@contextmanager
+def open_session(
+    source: Source,
+    out: Path,
+    label: str | None = None,
+    model: ModelLike | None = None,
+    overwrite: bool = False,
+    seed: int = 0,
+) -> Iterator[Session]:
+    """A review with no server, resumed from its journal if it has one."""
+    journal_file = journal_path(out)
+    check_output(out, [source], overwrite=overwrite or has_events(journal_file))
+    model = None if model is None else as_model(model)
+    own_labels = _labels(source, label)
+    guesser = model or (None if len(own_labels.classes) else load("starter"))
+    labels = own_labels if guesser is None else own_labels.against(guesser.classes)
+    rings, keep, given = rings_in(source), area_mask(source), labels.codes[0]
+    wanted = rings.present if keep is None else rings.present & keep
+    if not wanted.any():
+        raise InputError(f"{source.name} has no polygon to review. Check the file, --layer and --where.")
+    announce_notes(rings.note if keep is None else rings.note[keep])
+
+    with open_journal(journal_file, _digest(source, own_labels), overwrite=overwrite) as journal:
+        coding = Coding(labels.classes, given, journal)
+        advisers: list[Adviser] = []
+        if (given[wanted] >= 0).any() and (model or len(np.unique(given[rings.present & (given >= 0)])) > 1):
+            advisers.append(Auditor(rings, given, model, seed))
+        if (given[wanted] < 0).any():
+            advisers.append(Coder(rings, given, model, guesser, seed))
+        advisers.sort(key=lambda adviser: -(adviser.rows & wanted).sum())  # the page opens on the larger job
+        with closing(Session(source, rings, keep, coding, advisers, out)) as session:
+            yield session
+
+
+def _labels(source: Source, label: str | None) -> Labels:
+    if source.label_column(label) is None:
+        return Labels(text_array([]), [np.full(source.row_count, -1, np.int32)])
+    return read_labels([source], label)
+
+
+def _digest(source: Source, labels: Labels) -> str:
+    """Of the outlines in order, and their codes. A copy of the file has the same, under any name or date."""
+    digest = hashlib.sha256(json.dumps(class_names(labels.classes)).encode())
+    digest.update(labels.codes[0].astype("<i4").tobytes())
+    for wkb in wkb_batches(source):
+        digest.update(b"".join(outline or b"-" for outline in wkb.to_pylist()))
+    return digest.hexdigest()

@@ -1,0 +1,128 @@
+"""The review page and its requests, served on loopback to the holder of a secret address and to nobody else."""
+
+import secrets
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from flask import Blueprint, Flask, Response, abort, jsonify, request
+from werkzeug.exceptions import HTTPException
+from werkzeug.serving import WSGIRequestHandler, make_server
+
+from toposhape.errors import InputError, ToposhapeError
+from toposhape.reports.map_data import polygon_data
+from toposhape.reports.page import render
+from toposhape.reviewing.session import Session
+
+_LOOPBACK = "127.0.0.1"
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def listen(port: int) -> socket.socket:
+    """Claim a port on loopback; 0 takes any that is free."""
+    try:
+        return socket.create_server((_LOOPBACK, port))
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on port {port} ({error}). Choose another --port, or leave it out.") from error
+
+
+@contextmanager
+def serve(session: Session, listener: socket.socket, on_finish: Callable[[], None]) -> Iterator[str]:
+    """Serve in the background for the length of the block, and yield the page's address."""
+    token = secrets.token_urlsafe(24)
+    app = create_app(session, token, on_finish)
+    server = make_server(_LOOPBACK, 0, app, threaded=True, request_handler=_Unlogged, fd=listener.fileno())
+    threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
+    try:
+        yield f"http://{_LOOPBACK}:{server.port}/{token}/"
+    finally:
+        server.shutdown()
+
+
+def create_app(session: Session, token: str, on_finish: Callable[[], None]) -> Flask:
+    """The token is in the path, not in a cookie: a browser sends cookies to every port of a host."""
+    app = Flask(__name__, static_folder=None)
+    # A page whose own name has been pointed at this machine still sends that name as the Host.
+    app.config.update(TRUSTED_HOSTS=[_LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=10_000)
+    app.register_blueprint(_routes(session, on_finish), url_prefix=f"/{token}")
+
+    @app.before_request
+    def refuse_strangers() -> None:
+        if not secrets.compare_digest(request.path.split("/")[1].encode(), token.encode()):
+            abort(403, "Open the address that toposhape review printed. It is different for each run.")
+        own = f"http://{request.host}"
+        # A browser names the origin of every POST, and of every request whose answer another page could read.
+        if request.headers.get("Origin", own if request.method == "GET" else None) != own:
+            abort(403, "Only the review page itself may ask this.")
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(_HEADERS)
+        return response
+
+    app.register_error_handler(HTTPException, lambda error: ({"problem": error.description}, error.code))
+    for failure in (ToposhapeError, OSError):
+        app.register_error_handler(failure, lambda error: ({"problem": str(error)}, 422))
+    return app
+
+
+def _routes(session: Session, on_finish: Callable[[], None]) -> Blueprint:
+    routes = Blueprint("review", __name__)
+    polygons = polygon_data(session.excerpt)
+    page = render(
+        "reviewing/web/review.html",
+        script="reviewing/web/review.js",
+        title=f"Review of {session.source.name}",
+        omission=session.excerpt.omission,
+        credit=None,
+        out=session.out.name,
+    )
+    routes.add_url_rule("/", "page", lambda: page.html)
+    routes.add_url_rule("/polygons", "polygons", lambda: polygons)
+
+    @routes.get("/changes")
+    def changes() -> dict[str, Any]:
+        return session.changes(request.args.get("since", -1, type=int))
+
+    @routes.post("/decide")
+    def decide() -> dict[str, Any]:
+        match request.get_json():
+            case {"polygon": int(polygon), "name": str(name)}:
+                session.decide(polygon, name)
+            case _:
+                abort(400, "A decision needs a polygon and the name of a class.")
+        return changes()
+
+    @routes.post("/undo")
+    def undo() -> dict[str, Any]:
+        session.undo()
+        return changes()
+
+    @routes.post("/save")
+    def save() -> dict[str, Any]:
+        session.save()
+        return changes()
+
+    @routes.post("/finish")
+    def finish() -> Response:
+        response = jsonify(save())
+        response.call_on_close(on_finish)  # not before, or the process could end with the answer unsent
+        return response
+
+    return routes
+
+
+class _Unlogged(WSGIRequestHandler):
+    """Keeps requests, and so the token, out of the log."""
+
+    def log(self, type: str, message: str, *args: Any) -> None:
+        pass

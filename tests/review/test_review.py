@@ -1,0 +1,106 @@
+"""Whole reviews, with the real models."""
+
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import geopandas as gpd
+import pytest
+
+import toposhape
+from tests.review.test_server import ask
+from toposhape.files import ReadOptions, open_map
+from toposhape.reviewing.run import open_session
+from toposhape.synthetic import town
+
+
+@pytest.fixture(scope="module")
+def coded():
+    return town(blocks=2)
+
+
+@contextmanager
+def running(*words):
+    command = [sys.executable, "-m", "toposhape", "review", *map(str, words)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process, process.stdout.readline().split()[-1]
+        finally:
+            process.kill()
+
+
+def queue_of(session):
+    return session.changes(0)["state"]["queues"][0]["polygons"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends signals")
+def test_decisions_survive_a_kill_and_the_input_is_untouched(coded, tmp_path):
+    given, out = tmp_path / "town.parquet", tmp_path / "out.parquet"
+    coded.to_parquet(given)
+    before = given.read_bytes()
+    with running(given, "-o", out) as (process, address):
+        assert ask(address, "decide", {"polygon": 5, "name": "pond"})[0] == 200
+
+        with pytest.raises(toposhape.OutputError, match="Another review"):
+            toposhape.review(given, out=out)
+    assert not out.exists()
+
+    with running(shutil.copy(given, tmp_path / "copy.parquet"), "-o", out) as (process, address):
+        assert ask(address, "changes")[1]["state"]["last"] == 5
+        process.send_signal(signal.SIGTERM)
+        assert (process.wait(), process.stdout.readlines()[-1]) == (0, f"Wrote {len(coded)} rows to {out}\n")
+    result = gpd.read_parquet(out)
+    assert result.query("pred_from == 'reviewed'").pred_class.tolist() == ["pond"]
+    assert result.pred_class.notna().all()
+    assert given.read_bytes() == before
+
+
+def test_it_resumes_over_its_own_output_only_and_for_the_same_map_only(coded, tmp_path):
+    def review(map, out):
+        return toposhape.review(map, out=tmp_path / out, on_ready=lambda address: ask(address, "finish", {}))
+
+    assert review(coded, "out.parquet") == review(coded, "out.parquet") == len(coded)
+    with pytest.raises(toposhape.InputError, match="another map"):
+        review(coded[::-1], "out.parquet")
+    coded.to_parquet(tmp_path / "other.parquet")
+    with pytest.raises(toposhape.OutputError, match="already exists"):
+        review(coded, "other.parquet")
+    with pytest.raises(toposhape.OutputError, match="is the input"):
+        review(tmp_path / "out.parquet", "out.parquet")
+
+
+def test_a_map_is_coded_from_nothing_in_the_persons_own_classes(coded, tmp_path):
+    truth = "my " + coded["class"]
+    with open_session(open_map(coded), tmp_path / "out.parquet") as session:
+        for _ in range(12):
+            for polygon in queue_of(session)[:5]:
+                session.decide(polygon, truth[session.excerpt.rows[polygon]])
+            session.settle()
+        session.save()
+    rest = gpd.read_parquet(session.out).query("pred_from == 'predicted'")
+    assert len(rest) == len(coded) - 60
+    assert (rest.pred_class == truth[rest.index]).mean() > 0.8
+
+
+def test_a_wrong_code_comes_early_and_integer_codes_stay_integers(coded, tmp_path):
+    codes = coded["class"].factorize(sort=True)[0] * 10
+    wrong, road = coded.query("`class` == 'building'").index[7], codes[coded["class"] == "road"][0]
+    right, codes[wrong] = codes[wrong], road
+    with open_session(open_map(coded.assign(code=codes)), tmp_path / "out.parquet", "code") as session:
+        early = {session.excerpt.rows[polygon]: polygon for polygon in queue_of(session)[:10]}
+        session.decide(early[wrong], str(right))
+        session.save()
+    out = gpd.read_parquet(session.out)
+    assert out.query("pred_class != code")[["pred_class", "pred_from"]].to_numpy().tolist() == [[right, "reviewed"]]
+
+
+def test_bbox_limits_the_page_the_queue_and_the_output(coded, tmp_path):
+    west, south, east, north = coded.total_bounds
+    bbox = west, south, (west + east) / 2, (south + north) / 2
+    inside = coded.cx[: bbox[2], : bbox[3]]
+    with open_session(open_map(coded, ReadOptions(bbox=bbox)), tmp_path / "out.parquet") as session:
+        assert sorted(session.excerpt.rows) == inside.index.tolist()
+        assert min(queue_of(session)) >= 0
+        assert session.save() == len(inside)
