@@ -21,6 +21,7 @@ _HOMES = {
     "audit": "jobs.audit",
     "classify": "jobs.classify",
     "cluster": "jobs.cluster",
+    "demo": "reports.demo",
     "describe": "jobs.describe",
     "evaluate": "jobs.evaluate",
     "gallery": "reports.gallery",
@@ -57,12 +58,13 @@ if TYPE_CHECKING:
     from toposhape.models import load as load
     from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier
     from toposhape.models.classical.estimators import NearestMeanClassifier as NearestMeanClassifier
+    from toposhape.reports.demo import demo as demo
     from toposhape.reports.gallery import gallery as gallery
     from toposhape.reports.map_page import report as report
     from toposhape.reports.plot import plot as plot
-    from toposhape.reviewing.run import review as review
     from toposhape.reports.study import Study as Study
     from toposhape.reports.study import study as study
+    from toposhape.reviewing.run import review as review
     from toposhape.synthetic import synthetic_town as synthetic_town
     from toposhape.threads import use_threads as use_threads
 else:

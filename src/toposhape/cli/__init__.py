@@ -19,6 +19,7 @@ from toposhape.errors import ToposhapeError
 
 # In the order of the help. Each names a module of this package, and the command in it.
 COMMANDS = [
+    "demo",
     "describe",
     "train",
     "classify",

@@ -27,11 +27,11 @@ class Network(NamedTuple):
 def network_of(lines: Array, frame: MetricFrame) -> Network:
     """Node the lines, and collapse the segments of no real length that arise where three cross at one point."""
     xy, line = shapely.get_coordinates(noded(lines), return_index=True)
-    points, node = np.unique(as_complex(xy), return_inverse=True)
+    points, vertex_point = np.unique(as_complex(xy), return_inverse=True)
     metres = as_complex(frame.to_metres(as_xy(points)))
 
     starts = segment_starts(line)
-    specks = starts[abs(metres[node[starts]] - metres[node[starts + 1]]) < ROUNDING]
-    node = leaders(len(points), node[specks], node[specks + 1])[node]
+    specks = starts[abs(metres[vertex_point[starts]] - metres[vertex_point[starts + 1]]) < ROUNDING]
+    node = leaders(len(points), vertex_point[specks], vertex_point[specks + 1])[vertex_point]
     repeats = starts[node[starts] == node[starts + 1]]
     return Network(points, metres, np.delete(node, repeats), np.delete(line, repeats))

@@ -1,6 +1,6 @@
-"""Faces too thin to be real, such as those between two tracings of one line, and the lines to rub out to be rid of them.
+"""Getting rid of faces too thin to be real, such as those between two tracings of one line.
 
-Rubbing out lines moves no vertex and needs no overlay, which faces a billionth of a metre wide would defeat.
+Erasing lines moves no vertex and needs no overlay, which faces a billionth of a metre wide would defeat.
 """
 
 import numpy as np
@@ -34,7 +34,7 @@ def lines_to_erase(lines: Array, faces: Array, is_sliver: Bools, frame: MetricFr
     sides = np.append(near_faces, len(faces))[_sides(lines[near_lines], faces[near_faces])]
     lengths = shapely.length(shapely.transform(lines[near_lines], frame.to_metres))
     group = _merged(np.append(is_sliver, False), sides, lengths)
-    return near_lines[(sides[0] != sides[1]) & (group[sides[0]] == group[sides[1]])]
+    return np.asarray(near_lines[(sides[0] != sides[1]) & (group[sides[0]] == group[sides[1]])])
 
 
 def _sides(lines: Array, faces: Array) -> Ints:
@@ -56,7 +56,7 @@ def _sides(lines: Array, faces: Array) -> Ints:
 
 def _merged(is_sliver: Bools, sides: Ints, lengths: Floats) -> Ints:
     """A group for each face, such that every group has exactly one face that is no sliver (Boruvka's algorithm)."""
-    group = np.arange(len(is_sliver))
+    group: Ints = np.arange(len(is_sliver))
     sides, lengths = np.hstack([sides, sides[::-1]]), np.tile(lengths, 2)
     while True:
         is_adrift = np.bincount(group, ~is_sliver) == 0

@@ -1,0 +1,66 @@
+"""The main job from start to finish, on two synthetic towns."""
+
+import shlex
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+from toposhape.files import Result, atomic_path, open_map
+from toposhape.jobs.classify import classify
+from toposhape.jobs.evaluate import evaluate
+from toposhape.jobs.text import percent
+from toposhape.jobs.train import train
+from toposhape.reports.map_page import report
+from toposhape.synthetic import town
+
+_FILES = {
+    "coded.html": "the result as a map: open it in a browser",
+    "coded.gpkg": "the new town with pred_class and pred_conf, coloured for QGIS",
+    "town.toposhape": "the model",
+    "training-town.gpkg": "the town that it learnt from",
+    "new-town.gpkg": "the town that it coded; the model never reads its class column",
+}
+_PAGE, _CODED, _MODEL, _TRAINING, _NEW = _FILES
+
+
+@dataclass(frozen=True)
+class Demo:
+    """What `demo` did. Printing it says so, and what to try next."""
+
+    folder: Path
+    taught: int
+    coded: int
+    agreement: float
+
+    def __str__(self) -> str:
+        files = "\n".join(f"  {name:20}{what}" for name, what in _FILES.items())
+        new_town = shlex.quote(str(self.folder / _NEW))
+        return (
+            f"Learnt from a synthetic town of {self.taught:,} polygons, and coded another of {self.coded:,} from "
+            f"geometry alone.\n{percent(self.agreement)} of the classes are those that the generator gave. That is no "
+            "measure of accuracy:\nboth towns come from one generator, and real maps are harder.\n\n"
+            f"Wrote, in {self.folder}:\n{files}\n\n"
+            "Next, on your own maps:\n"
+            "  toposhape classify MAP -o coded.gpkg --report coded.html     # no codes: the bundled model\n"
+            "  toposhape classify MAP --label COLUMN -o coded.gpkg          # some codes: fill in the rest\n"
+            "  toposhape train MAP --label COLUMN -o my.toposhape           # all coded: a model for other maps\n"
+            "  toposhape audit MAP --label COLUMN -o audited.gpkg           # find wrong codes\n"
+            "Or code a map yourself in the browser, with the model's help:\n"
+            f"  toposhape review {new_town} -o reviewed.gpkg"
+        )
+
+
+def demo(out: str | PathLike[str] = "toposhape-demo", *, seed: int = 0, overwrite: bool = False) -> Demo:
+    """Train on one synthetic town and code another, and write the maps, the model and a page into the folder `out`."""
+    with atomic_path(out, overwrite=overwrite) as folder:
+        folder.mkdir()
+        taught, coded = (
+            Result(open_map(town(seed + number, blocks)), class_column="class").write(folder / name)
+            for number, (name, blocks) in enumerate([(_TRAINING, 4), (_NEW, 3)])
+        )
+        model = train(folder / _TRAINING, "class", seed=seed, out=folder / _MODEL)
+        classify(folder / _NEW, model, probabilities=True, out=folder / _CODED)
+        page = report(folder / _CODED, "class", title="A synthetic town", credit="Synthetic data, made by toposhape")
+        page.save(folder / _PAGE)
+        agreement = evaluate(folder / _CODED, "class", predicted="pred_class").accuracy
+    return Demo(Path(out), taught, coded, agreement)
