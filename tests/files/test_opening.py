@@ -151,6 +151,7 @@ def test_csv_types_only_what_it_can_keep(delimiter, start, tmp_path, read):
         ["9007199254740993", "0101", "NA", "1.5", "1.10", f'"{WKT}"'],
         ["", "102", "", "2", "1.1", ""],
         [""] * 6,
+        ["  "],
     ]
     (path := tmp_path / "map.csv").write_bytes((start + "\r\n".join(map(delimiter.join, rows))).encode())
     assert read(path).to_pydict() == {
@@ -220,6 +221,22 @@ def test_gml_with_a_broken_outline_is_not_cut_off_there(tmp_path):
     )
     with pytest.raises(InputError, match="Plot number 2 of 3"):
         open_map(tmp_path / "map.gml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [('"Feature"', '"FEATURE"', "only 1 of its 2 items"), ("400010.0", '"400010.0"', "feature number 1 is not valid")],
+)
+def test_geojson_with_a_feature_that_gdal_would_drop(old, new, message, tmp_path, squares):
+    (tmp_path / "map.geojson").write_text(squares(2).to_json().replace(old, new, 1))
+    with pytest.raises(InputError, match=message):
+        open_map(tmp_path / "map.geojson")
+
+
+def test_geojson_larger_than_one_chunk_keeps_its_ids(tmp_path, squares, read):
+    frame = squares(note=["é" * 300_000] * 8).set_axis(range(80, 0, -10))
+    (tmp_path / "map.geojson").write_text(frame.to_json(ensure_ascii=False), encoding="utf-8")
+    assert read(tmp_path / "map.geojson")["id"].to_pylist() == [str(id) for id in frame.index]
 
 
 def test_geojson_on_a_grid_is_not_taken_for_degrees(tmp_path, squares):

@@ -238,6 +238,11 @@ def test_long_text_is_refused_for_a_shapefile_before_any_work(squares, copy, rea
         check_output(tmp_path / "out.shp", [open_map(squares(note=["é" * 128]))], overwrite=False)
 
 
+def test_text_that_gdal_would_cut_off_is_refused(squares, tmp_path):
+    with pytest.raises(OutputError, match="NUL"):
+        check_output(tmp_path / "out.gpkg", [open_map(squares(note=["a\0b"]))], overwrite=False)
+
+
 def test_points_among_polygons_are_refused_for_a_shapefile(tmp_path):
     with pytest.raises(OutputError, match="mixes kinds"):
         check_output(tmp_path / "out.shp", [open_map([L, shapely.Point(0, 0)])], overwrite=False)

@@ -68,7 +68,7 @@ def _text_layer(path: Path) -> Layer:
             reader = pa.csv.open_csv(
                 file,
                 pa.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES + 2 * longest, use_threads=False),
-                pa.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+                pa.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=_skip_blank),
                 pa.csv.ConvertOptions(
                     column_types=schema, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
                 ),
@@ -77,6 +77,10 @@ def _text_layer(path: Path) -> Layer:
                 yield batch.slice(1 if number == 0 else 0).select(columns)  # the header may follow empty lines
 
     return Layer(path.stem, schema, "", None, 0, read)
+
+
+def _skip_blank(row: pa.csv.InvalidRow) -> str:
+    return "error" if row.text.strip() else "skip"
 
 
 def _has_a_value(batch: pa.RecordBatch) -> Bools:

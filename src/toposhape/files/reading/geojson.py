@@ -1,4 +1,4 @@
-"""Reading GeoJSON. GDAL does the work, but renumbers or drops some feature ids, so those are read apart."""
+"""Reading GeoJSON. GDAL does the work, but drops some features and ids, so it is checked against `json`."""
 
 import json
 import re
@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
-from toposhape.files.columns import unused_name
+from toposhape.arrays import Bools
+from toposhape.files.columns import to_numpy, unused_name
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.reading.gdal_layer import GdalLayer
 from toposhape.files.reading.wholeness import cut_short
@@ -28,14 +29,28 @@ def read_geojson(path: Path, name: str, spool: Spool) -> Layer:
     if layer.crs is not None and layer.crs.is_geographic and not _could_be_degrees(layer):
         layer = replace(layer, crs=None)  # GeoJSON is in degrees by default, but is often saved on a grid
 
-    ids, has_id_property = [], False
+    ids, has_geometry, has_id_property = [], [], False
     for feature in _features(path, is_collection):
+        geometry = feature.get("geometry")
         ids.append(feature.get("id"))
+        has_geometry.append(isinstance(geometry, dict) and geometry.get("coordinates") not in (None, [], [[]]))
         has_id_property |= "id" in (feature.get("properties") or {})
-    if len(ids) != layer.row_count or all(value is None for value in ids):
+    if not ids:  # a lone feature or geometry, or another kind of JSON
+        return layer
+    _check_all_read(path, layer, np.array(has_geometry))
+    if all(value is None for value in ids):
         return layer
     id_column = unused_name("fid", layer.schema.names) if has_id_property else "id"
     return _with_ids(layer, id_column, ids)
+
+
+def _check_all_read(path: Path, layer: Layer, has_geometry: Bools) -> None:
+    """GDAL passes over a feature or a geometry that it cannot make out."""
+    if layer.row_count != len(has_geometry):
+        raise cut_short(path, f'only {layer.row_count:,} of its {len(has_geometry):,} items have "type": "Feature"')
+    is_null = np.concatenate([to_numpy(wkb.is_null()) for wkb in layer.values(layer.geometry_column)])
+    if len(lost := np.flatnonzero(has_geometry & is_null)):
+        raise cut_short(path, f"the geometry of feature number {lost[0] + 1:,} is not valid GeoJSON")
 
 
 def _could_be_degrees(layer: Layer) -> bool:

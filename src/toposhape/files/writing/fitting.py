@@ -34,6 +34,8 @@ class Abilities:
     date_times: bool = True
     nan: bool = True
     infinity: bool = True
+    nul: bool = False
+    """Whether text may hold the character that ends a string in C."""
     case_matters: bool = False
     name_bytes: int | None = None
     fixed_width: bool = False
@@ -117,6 +119,12 @@ def _metadata(field: pa.Field, kind: pa.DataType | None) -> dict[bytes, bytes]:
 
 def _choose(field: pa.Field, values: Values, abilities: Abilities) -> Choice:
     kind, change = _nearest_type(field, values, abilities)
+    may_be_cut = is_text(plain_type(field.type)) and not abilities.nul
+    if may_be_cut and any(pc.any(pc.match_substring(as_text(texts), "\0")).as_py() for texts in values()):
+        raise OutputError(
+            f"Column {field.name!r} has a NUL character, where {abilities.format} would cut the text off. "
+            "Write GeoParquet (.parquet) instead."
+        )
     if abilities.fixed_width and kind is not None and is_text(kind):
         return kind, _check_width(field.name, values, abilities) or change
     return kind, change

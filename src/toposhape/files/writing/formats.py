@@ -42,7 +42,7 @@ class Format:
 
 _GEOJSON = Format(
     write_geojson,
-    Abilities("GeoJSON", lists=True, json=True, nan=False, infinity=False, case_matters=True),
+    Abilities("GeoJSON", lists=True, json=True, nan=False, infinity=False, nul=True, case_matters=True),
     check_geojson,
 )
 
@@ -56,7 +56,7 @@ FORMATS = {
     ".geojson": _GEOJSON,
     ".json": _GEOJSON,
     ".fgb": Format(write_flatgeobuf, Abilities("FlatGeobuf", bytes=True, dates=False), flatgeobuf_types),
-    ".csv": Format(write_wkt_csv, Abilities("CSV", case_matters=True)),
+    ".csv": Format(write_wkt_csv, Abilities("CSV", nul=True, case_matters=True)),
     ".dxf": Format(write_dxf),
 }
 
