@@ -151,6 +151,9 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         folder = (chosen.cache or Path(scratch)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
+        # Both sides start from bytecode, as they do after `pip install`, whatever this environment's settings.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ.setdefault("PYTHONPYCACHEPREFIX", str(folder / "bytecode"))
         bench = Bench(folder, chosen.model and chosen.model.absolute(), chosen.repeats)
         for name in chosen.features:
             for row in rows(bench, name, chosen.through, chosen.maps, sorted(chosen.sizes)):

@@ -98,9 +98,9 @@ def test_training_takes_bare_polygons_and_labels():
 
 def test_training_on_an_area_ignores_the_labels_outside_it():
     frame = plots()
-    frame.loc["p40":, "kind"] = "square"  # wrong, for the strips there
+    frame.loc["p40":, "kind"] = "pond"
     model = toposhape.train(frame, "kind", method="bayes", bbox=(0, 179_000, 500_000, 180_100))
-    assert toposhape.classify(frame, model)["pred_conf"].min() > 0.7
+    assert model.classes.to_pylist() == ["square", "strip"]
     assert toposhape.classify(frame, model)["pred_class"].tolist() == plots()["kind"].tolist()
 
 

@@ -122,7 +122,8 @@ def test_a_work_dir_keeps_its_own_files(scene):
     (shared / "mine.txt").write_text("keep me")
     scene.interrupt(work_dir=shared)
     assert not scene.work.exists()
-    assert len(list(shared.glob("out.parquet.*.toposhape-work"))) == 1
+    (run,) = shared.glob("out.parquet.*.toposhape-work/*")
+    assert run.stat().st_mode & 0o077 == 0
     scene.classify(work_dir=shared)
     assert [path.name for path in shared.iterdir()] == ["mine.txt"]
 

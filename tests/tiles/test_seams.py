@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+import toposhape
 from tests.tiles.programs import Spreading, awkward_map, grid
 from toposhape import InputError, use_threads
 from toposhape.files import ReadOptions, open_map
@@ -108,3 +109,12 @@ def test_real_maps(corpus, name, crs):
     source = open_map(frame.to_crs(crs) if crs else frame)
     with run_on(source, Spreading(), tiling=Tiling(1500)) as outputs:
         assert_array_equal(outputs["value"], run_whole(Spreading(), rings_in(source))["value"])
+
+
+@pytest.mark.parametrize("name", ["os/swindon-test", "open/nl-otterlo"])
+def test_the_bundled_model_leaves_no_seam(corpus, name):
+    whole, parts = (
+        toposhape.classify(corpus / f"{name}.parquet", probabilities=True, tile_size=size) for size in (10**6, 700)
+    )
+    assert parts["pred_class"].equals(whole["pred_class"])
+    np.testing.assert_allclose(parts.filter(regex="^p_"), whole.filter(regex="^p_"), rtol=0, atol=1e-5)

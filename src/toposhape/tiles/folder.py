@@ -30,7 +30,7 @@ def work_folder(out: Path, parent: Path | None, fingerprint: str) -> Iterator[Pa
             notice(f"Starting afresh: the tiles in {root} came from another input, model or options.")
             _remove(earlier)
     with _explained(root):
-        folder.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the map's geometry, and may be on a shared disk
     try:
         yield folder
     except InputError:

@@ -14,34 +14,36 @@ from toposhape.geometry import Rings
 from toposhape.geometry.boxes import overlapping
 from toposhape.neighbours import REACH
 
-# Half of this on each of two boxes would do. The rest allows for outlines that are simplified before they are compared.
-MARGIN = REACH * np.array([-1, -1, 1, 1])
+# Half of this round each of two boxes would do. The rest allows for outlines that are simplified before they meet.
+MARGIN = REACH
 
 _SPAN = 40.0  # metres; most polygons fit in one box of this size
 _MOST_BOXES_PER_EDGE = 256  # in case of a stray vertex on the other side of the world
+_GROUP = 16
 
 
 class Cover(NamedTuple):
-    """Boxes over every outline of some rows, grown so that those of two neighbours always meet."""
+    """Boxes over every outline of a tile, grown so that those of two neighbours always meet."""
 
     boxes: Floats
     owners: Ints
-
-    def extent(self) -> Floats:
-        """The box round all the boxes. It meets nothing if there are none."""
-        low, high = self.boxes[:, :2].min(axis=0, initial=np.inf), self.boxes[:, 2:].max(axis=0, initial=-np.inf)
-        return np.concatenate([low, high])
-
-    def within(self, box: Floats) -> "Cover":
-        """The boxes that meet the given one."""
-        chosen = np.flatnonzero(meeting(self.boxes, box))
-        return Cover(self.boxes[chosen], self.owners[chosen])
+    groups: Floats  # a box round each few boxes, by which the inside of a tile is ruled out at little cost
 
     def rows_touching(self, other: "Cover") -> Ints:
         """Which of these rows come near the other's, in rising order."""
-        near = self.within(other.extent())
-        boxes, _ = overlapping(near.boxes, other.within(near.extent()).boxes)
-        return np.unique(near.owners[boxes])
+        groups, other_groups = overlapping(self.groups, other.groups)
+        near, other_near = self._members(groups), other._members(other_groups)
+        touching, _ = overlapping(self.boxes[near], other.boxes[other_near])
+        return np.unique(self.owners[near[touching]])
+
+    def _members(self, groups: Ints) -> Ints:
+        members = (np.unique(groups)[:, None] * _GROUP + np.arange(_GROUP)).ravel()
+        return members[members < len(self.boxes)]
+
+
+def extent_of(boxes: Floats) -> Floats:
+    """The box round all the boxes. It meets nothing if there are none."""
+    return np.concatenate([boxes[:, :2].min(axis=0, initial=np.inf), boxes[:, 2:].max(axis=0, initial=-np.inf)])
 
 
 def meeting(boxes: Floats, box: Floats) -> Bools:
@@ -52,15 +54,15 @@ def meeting(boxes: Floats, box: Floats) -> Bools:
 
 
 def cover_of(rings: Rings) -> Cover:
-    count = _cover(rings, np.empty((0, 4)), np.empty(0, np.int64))
-    cover = Cover(np.empty((count, 4)), np.empty(count, np.int64))
-    _cover(rings, *cover)
-    return cover._replace(boxes=cover.boxes + MARGIN)
+    room = 2 * rings.rows
+    while (count := _cover(rings, MARGIN, boxes := np.empty((room, 4)), owners := np.empty(room, np.int64))) > room:
+        room = count
+    return Cover(boxes[:count], owners[:count], _grouped(boxes[:count]))
 
 
 @kernel
-def _cover(rings: Rings, boxes: Floats, owners: Ints) -> int:
-    """Walk round each ring, starting a new box whenever the last grows past _SPAN. With no room, only count them."""
+def _cover(rings: Rings, margin: float, boxes: Floats, owners: Ints) -> int:
+    """Walk round each ring, and start a new box whenever one grows past _SPAN. Boxes with no room are only counted."""
     count = 0
     for row in range(len(rings.note)):
         for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
@@ -69,16 +71,27 @@ def _cover(rings: Rings, boxes: Floats, owners: Ints) -> int:
             west, south, east, north = x, y, x, y
             for vertex in range(start, stop):
                 dx, dy = rings.xy[vertex, 0] - x, rings.xy[vertex, 1] - y
-                steps = 1 + int(min(max(abs(dx), abs(dy)) / _SPAN, _MOST_BOXES_PER_EDGE))
+                steps = 1 + int(min(max(abs(dx), abs(dy)) * (1 / _SPAN), _MOST_BOXES_PER_EDGE))
                 for still_to_go in range(steps - 1, -1, -1):
-                    behind = still_to_go / steps
-                    x, y = rings.xy[vertex, 0] - dx * behind, rings.xy[vertex, 1] - dy * behind
+                    x, y = rings.xy[vertex, 0], rings.xy[vertex, 1]
+                    if still_to_go:
+                        x, y = x - dx * still_to_go / steps, y - dy * still_to_go / steps
                     west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
-                    if max(east - west, north - south) > _SPAN or (vertex == stop - 1 and still_to_go == 0):
-                        if len(boxes):
-                            boxes[count, 0], boxes[count, 1] = west, south
-                            boxes[count, 2], boxes[count, 3] = east, north
+                    if max(east - west, north - south) > _SPAN or (vertex == stop - 1 and not still_to_go):
+                        if count < len(boxes):
+                            boxes[count, 0], boxes[count, 1] = west - margin, south - margin
+                            boxes[count, 2], boxes[count, 3] = east + margin, north + margin
                             owners[count] = row
                         count += 1
                         west, south, east, north = x, y, x, y
     return count
+
+
+@kernel
+def _grouped(boxes: Floats) -> Floats:
+    groups = boxes[::_GROUP].copy()
+    for box in range(len(boxes)):
+        for axis in range(2):
+            groups[box // _GROUP, axis] = min(groups[box // _GROUP, axis], boxes[box, axis])
+            groups[box // _GROUP, axis + 2] = max(groups[box // _GROUP, axis + 2], boxes[box, axis + 2])
+    return groups

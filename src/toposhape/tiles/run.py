@@ -76,16 +76,17 @@ def run_in_tiles(
             store.put("layout", 0, sorter.sort(loads, store)._asdict())
         stages = Stages(program, store, Layout(**store.get("layout", 0)))
         with local_workers(stages) if client is None else dask_workers(stages, client) as workers:
-            for _ in progress(_tasks(stages, workers), "Tiles", sum(len(stages.unfinished(s)) for s in stages)):
-                pass
+            _run_stages(stages, workers)
         store.drop("fixed")
         store.drop("stack")  # of a run that was stopped while writing
         yield store.stack(stages.results())
 
 
-def _tasks(stages: Stages, workers: Workers) -> Iterator[None]:
-    for stage in stages:
-        yield from workers(stage, stages.unfinished(stage))
+def _run_stages(stages: Stages, workers: Workers) -> None:
+    for number, stage in enumerate(stages.order, 1):
+        tiles = stages.unfinished(stage)
+        for _ in progress(workers(stage, tiles), f"Tiles, stage {number} of {len(stages.order)}", len(tiles)):
+            pass
         stages.close(stage)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.geometry.boxes import overlapping
-from toposhape.tiles.halo import MARGIN, Cover, meeting
+from toposhape.tiles.halo import MARGIN, extent_of, meeting
 
 _BLOCK_SIZES = (4096, 1024, 256)  # polygons; larger blocks have fewer polygons cut off from their neighbours
 _WORTHWHILE_GAIN = 1.25
@@ -45,8 +45,8 @@ def with_surroundings(boxes: Floats, rows: Bools, steps: int) -> Bools:
     """The rows, and every row that may be within so many neighbour steps of one."""
     reached, newest = rows.copy(), np.flatnonzero(rows & ~np.isnan(boxes[:, 0]))
     for _ in range(steps):
-        edge = Cover(boxes[newest] + 2 * MARGIN, newest)
-        near = np.flatnonzero(meeting(boxes, edge.extent()) & ~reached)
-        newest = near[np.unique(overlapping(boxes[near], edge.boxes)[0])]
+        edge = boxes[newest] + 2 * MARGIN * np.array([-1, -1, 1, 1])
+        near = np.flatnonzero(meeting(boxes, extent_of(edge)) & ~reached)
+        newest = near[np.unique(overlapping(boxes[near], edge)[0])]
         reached[newest] = True
     return reached

@@ -7,11 +7,12 @@ import numpy as np
 
 from toposhape.arrays import Array, Ints
 from toposhape.models.base import Program
-from toposhape.tiles.halo import Cover, cover_of, meeting
+from toposhape.tiles.halo import Cover, cover_of, extent_of, meeting
 from toposhape.tiles.loads import Layout, Rows, rows_of_tile
 from toposhape.tiles.store import Bundle, Store, joined
 
 _COLLECT, _START = -2, -1  # the stages before round 0
+_SPENT = {_COLLECT: ["load"], _START: ["load", "rows", "cover"]}  # after a round, it is the state that the round read
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,10 @@ class Stages:
     store: Store
     layout: Layout
 
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(_COLLECT, self.program.rounds) if self.program.rounds else [_START])
+    @property
+    def order(self) -> range:
+        """The stages: collect each tile's rows, start the program, and then one for each round."""
+        return range(_COLLECT if self.program.rounds else _START, self.program.rounds)
 
     def unfinished(self, stage: int) -> list[int]:
         """The tiles on which a stage has still to run."""
@@ -32,7 +35,8 @@ class Stages:
         return [tile for tile in range(self.layout.tiles) if not self.store.has(self._product(stage), tile)]
 
     def run(self, stage: int, tile: int) -> None:
-        if not self.program.rounds:
+        """Do a stage on one tile. Doing it twice does no harm."""
+        if not self.program.rounds:  # no halo to wait for
             rows = rows_of_tile(self.store, self.layout, tile)
             product = self._finish(_identity(rows), *self.program.start(rows.rings, rows.codes, rows.rings.rows))
         elif stage == _COLLECT:
@@ -46,10 +50,10 @@ class Stages:
     def close(self, stage: int) -> None:
         """Record that a stage has finished on every tile, and free what no later stage needs."""
         if stage == _COLLECT and not self.store.has("closed", stage):
-            extents = [self.store.get("cover", tile)["extent"] for tile in range(self.layout.tiles)]
+            extents = [extent_of(self._cover(tile).groups) for tile in range(self.layout.tiles)]
             self.store.put("extents", 0, {"boxes": np.array(extents)})
         self.store.put("closed", stage, {})
-        for kind in {_COLLECT: ["load"], _START: ["load", "rows", "cover"]}.get(stage, [self._product(stage - 1)]):
+        for kind in _SPENT.get(stage, [self._product(stage - 1)]):
             self.store.drop(kind)
 
     def results(self) -> Iterator[Bundle]:
@@ -73,8 +77,10 @@ class Stages:
     def _collect(self, tile: int) -> Bundle:
         rows = rows_of_tile(self.store, self.layout, tile)
         self.store.put("rows", tile, rows.bundle())
-        cover = cover_of(rows.rings)
-        return cover._asdict() | {"extent": cover.extent()}
+        return cover_of(rows.rings)._asdict()
+
+    def _cover(self, tile: int) -> Cover:
+        return Cover(**self.store.get("cover", tile))
 
     def _start(self, tile: int) -> Bundle:
         own, halo = Rows.of(self.store.get("rows", tile)), self._halo(tile)
@@ -87,14 +93,9 @@ class Stages:
 
     def _halo(self, tile: int) -> dict[int, Ints]:
         """The halo, as rows of each tile that has some of it."""
-
-        def cover(number: int) -> Cover:
-            bundle = self.store.get("cover", number)
-            return Cover(bundle["boxes"], bundle["owners"])
-
-        extents, own = self.store.get("extents", 0)["boxes"], cover(tile)
+        extents, own = self.store.get("extents", 0)["boxes"], self._cover(tile)
         others = [other for other in np.flatnonzero(meeting(extents, extents[tile])).tolist() if other != tile]
-        halo = {other: cover(other).within(extents[tile]).rows_touching(own) for other in others}
+        halo = {other: self._cover(other).rows_touching(own) for other in others}
         return {other: rows for other, rows in halo.items() if len(rows)}
 
     def _step(self, stage: int, tile: int) -> Bundle:
