@@ -7,6 +7,7 @@ import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
 
 import toposhape
 from tests.tiles.programs import Spreading, awkward_map, grid
@@ -62,6 +63,21 @@ def test_threads_change_nothing():
         alone = tiled(awkward_map(), Spreading(), 50)
     with use_threads(4):
         assert_array_equal(tiled(awkward_map(), Spreading(), 50)["value"], alone["value"])
+
+
+def test_blas_has_one_thread_in_every_tile_and_gets_the_rest_back():
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
+
+    class Watching(Spreading):
+        def step(self, round, fixed, state):
+            seen.update(blas_threads())
+            return super().step(round, fixed, state)
+
+    seen, before = set(), blas_threads()
+    tiled(grid(8, 8), Watching(1), 16)
+    assert seen <= {1}
+    assert blas_threads() == before
 
 
 def test_a_field_round_the_map_does_not_make_all_of_it_halo(tmp_path):

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.threads import thread_pool, use_threads
+from toposhape.threads import single_threaded_blas, thread_pool, use_threads
 from toposhape.tiles.stages import Stages
 
 # Runs a stage on the given tiles, and yields once as each finishes.
@@ -53,11 +53,13 @@ def local_workers(stages: Stages) -> Iterator[Workers]:
         else:
             yield from _as_they_finish([pool.submit(stages.run, stage, tile) for tile in tiles])
 
-    pool = thread_pool()
-    try:
-        yield run
-    finally:
-        pool.shutdown(cancel_futures=True)
+    # Held here for the whole run, because only the thread that first limits BLAS is able to do so again.
+    with single_threaded_blas():
+        pool = thread_pool()
+        try:
+            yield run
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
