@@ -56,11 +56,11 @@ def demo(out: str | PathLike[str] = "toposhape-demo", *, seed: int = 0, overwrit
         folder.mkdir()
         taught, coded = (
             Result(open_map(town(seed + number, blocks)), class_column="class").write(folder / name)
-            for number, (name, blocks) in enumerate([(_TRAINING, 4), (_NEW, 3)])
+            for number, (name, blocks) in enumerate([(_TRAINING, 6), (_NEW, 3)])
         )
         model = train(folder / _TRAINING, "class", seed=seed, out=folder / _MODEL)
         classify(folder / _NEW, model, probabilities=True, out=folder / _CODED)
-        page = report(folder / _CODED, "class", title="A synthetic town", credit="Synthetic data, made by toposhape")
-        page.save(folder / _PAGE)
+        title = "A synthetic town: its score says nothing about real maps"
+        report(folder / _CODED, "class", title=title, credit="Synthetic data").save(folder / _PAGE)
         agreement = evaluate(folder / _CODED, "class", predicted="pred_class").accuracy
     return Demo(Path(out), taught, coded, agreement)

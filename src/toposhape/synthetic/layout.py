@@ -69,7 +69,7 @@ def town(seed: int = 0, blocks: int = 3) -> geopandas.GeoDataFrame:
 
 
 def _countryside(plan: Plan, rng: np.random.Generator) -> Iterator[Feature]:
-    """Fields under the whole town, the river and the railway."""
+    """Fields under the whole town, then the river and the railway, each in several reaches."""
     west, south, east, north = -COUNTRYSIDE, -COUNTRYSIDE, plan.xs[-1] + COUNTRYSIDE, plan.ys[-1] + COUNTRYSIDE
     extent = shapely.box(west, south, east, north)
     middles = rng.uniform((west, south), (east, north), (round(extent.area / 6000), 2))
@@ -79,11 +79,11 @@ def _countryside(plan: Plan, rng: np.random.Generator) -> Iterator[Feature]:
     x = np.arange(west - 20, east + 30, 7.0)
     river = south + 45 + 16 * np.sin(x / 38 + rng.uniform(0, 6)) + 8 * np.sin(x / 90)
     banks = [np.column_stack([x, river + side * rng.uniform(3.5, 5.5, len(x))])[::side] for side in (1, -1)]
-    yield "water", shapely.Polygon(np.concatenate(banks)) & extent
-
     track = shapely.LineString(np.column_stack([x, north - 45 + 12 * np.sin(x / 300 + rng.uniform(0, 6))])[::2])
-    for start, end in pairwise(np.linspace(west, east, len(plan.xs) + 1)):
-        yield "rail", track.buffer(5) & shapely.box(start, south, end, north)
+    for start, end in pairwise(np.linspace(west, east, 2 * len(plan.xs))):
+        reach = shapely.box(start, south, end, north)
+        yield "water", shapely.Polygon(np.concatenate(banks)) & reach
+        yield "rail", track.buffer(5) & reach
 
 
 def _blocks(plan: Plan, rng: np.random.Generator) -> Iterator[Feature]:
