@@ -84,6 +84,24 @@ def test_a_map_is_coded_from_nothing_in_the_persons_own_classes(coded, tmp_path)
     assert (rest.pred_class == truth[rest.index]).mean() > 0.8
 
 
+def test_a_chosen_model_is_not_outvoted_by_a_few_decisions_yet_a_new_class_takes_hold(coded, tmp_path):
+    guessed = toposhape.classify(coded).pred_class
+    with open_session(open_map(coded), tmp_path / "out.parquet", model="starter") as session:
+        polygon_of = session.excerpt.rows.argsort()
+        for name in "building", "garden", "road":
+            for row in coded.index[coded["class"] == name][:15]:
+                session.decide(polygon_of[row], name)
+        session.save()
+    out = gpd.read_parquet(session.out)
+    assert (out.pred_class[coded["class"] == "garden"] == "garden").mean() > 0.8
+    assert "roadside" in set(guessed) & set(out.pred_class)  # which nobody taught
+
+
+def test_codes_that_the_model_does_not_know_are_named(coded, tmp_path, caplog):
+    with open_session(open_map(coded), tmp_path / "out.parquet", "class", "starter"):
+        assert "not audited: 'field', 'garden'" in caplog.text
+
+
 def test_a_wrong_code_comes_early_and_integer_codes_stay_integers(coded, tmp_path):
     codes = coded["class"].factorize(sort=True)[0] * 10
     wrong, road = coded.query("`class` == 'building'").index[7], codes[coded["class"] == "road"][0]

@@ -16,7 +16,8 @@ from toposhape.reports.findings import LEAST_DOUBT
 
 _QUEUE_LENGTH = 50
 _CORRECTIONS_TO_RETRAIN = 25
-_HANDOVER = 40  # codes, over which the first guesses give way to what has been learnt
+_HANDOVER = 40  # codes, over which the starter's guesses give way to what has been learnt
+_WORTH_OF_A_MODEL = 100  # codes, which count for as much as a model that the user chose
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Auditor:
 
 
 class Coder:
-    """Codes the rows that came with none. `guesser`, whose classes come first, serves until enough has been learnt."""
+    """Codes the rows that came with none. `guesser` is the chosen `model`, or else the starter, or None."""
 
     name = "Uncoded polygons"
 
@@ -79,6 +80,7 @@ class Coder:
         self.rows: Bools = (given < 0) & rings.present
         self._present = rings.present
         self._learner = Learner(rings, seed=seed, model=model)
+        self._keeps_guessing = model is not None
         self._guesses = None
         if guesser is not None:
             outputs = run_whole(guesser.program(), rings)
@@ -96,5 +98,13 @@ class Coder:
         if self._guesses is None:
             return np.full((len(codes), class_count), 1 / class_count) if learnt is None else learnt
         guesses = widened(self._guesses, class_count)
-        trust = min(1, len(known) / _HANDOVER)
-        return guesses if learnt is None else trust * learnt + (1 - trust) * guesses
+        if learnt is None:
+            return guesses
+        if self._keeps_guessing:
+            # Only the learner can speak for a class that the model lacks.
+            added = learnt[:, self._guesses.shape[1] :].sum(axis=1, keepdims=True)
+            trust = np.maximum(len(known) / (len(known) + _WORTH_OF_A_MODEL), added)
+        else:
+            trust = min(1, len(known) / _HANDOVER)
+        mixed: Floats = trust * learnt + (1 - trust) * guesses
+        return mixed

@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Unpack
 
 import numpy as np
+import pyarrow as pa
 
+from toposhape.arrays import Ints
 from toposhape.errors import InputError
+from toposhape.feedback import notice
 from toposhape.files import (
     Labels,
     MapLike,
@@ -22,16 +25,19 @@ from toposhape.files import (
     read_labels,
     text_array,
 )
+from toposhape.files.columns import listed
 from toposhape.jobs.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
 from toposhape.jobs.polygonize import open_polygons
 from toposhape.jobs.running import ModelLike, announce_notes, as_model
-from toposhape.models import load
+from toposhape.models import Model, load
 from toposhape.reports.findings import class_names
 from toposhape.reviewing.advisers import Adviser, Auditor, Coder
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.journal import has_events, journal_path, open_journal
 from toposhape.reviewing.server import listen, serve
 from toposhape.reviewing.session import Session
+
+_FEWEST_TO_AUDIT = 30  # codes
 
 
 def review(
@@ -96,13 +102,25 @@ def open_session(
     with open_journal(journal_file, _digest(source, own_labels), overwrite=overwrite) as journal:
         coding = Coding(labels.classes, given, journal)
         advisers: list[Adviser] = []
-        if (given[wanted] >= 0).any() and (model or len(np.unique(given[rings.present & (given >= 0)])) > 1):
+        if (given[wanted] >= 0).any() and _can_audit(labels.classes, given[rings.present & (given >= 0)], model):
             advisers.append(Auditor(rings, given, model, seed))
         if (given[wanted] < 0).any():
             advisers.append(Coder(rings, given, model, guesser, seed))
         advisers.sort(key=lambda adviser: -(adviser.rows & wanted).sum())  # the page opens on the larger job
         with closing(Session(source, rings, keep, coding, advisers, out)) as session:
             yield session
+
+
+def _can_audit(classes: pa.Array, codes: Ints, model: Model | None) -> bool:
+    """Whether there is a model that knows some of the codes, or else enough of them to learn from."""
+    if model is None:
+        return len(codes) >= _FEWEST_TO_AUDIT and len(np.unique(codes)) > 1
+    if unknown := class_names(classes[len(model.classes) :]):
+        notice(
+            f"The model does not know these codes, so they are not audited: {listed(unknown)}. "
+            "Match them with --class-map, or leave out --model."
+        )
+    return bool((codes < len(model.classes)).any())
 
 
 def _labels(source: Source, label: str | None) -> Labels:
