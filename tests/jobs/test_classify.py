@@ -124,3 +124,15 @@ def test_a_model_never_replaces_its_map(tmp_path):
     plots().to_parquet(path := tmp_path / "map.parquet")
     with pytest.raises(toposhape.OutputError, match="is the input"):
         toposhape.train(path, "kind", method="bayes", out=path, overwrite=True)
+
+
+def test_with_labels_and_no_model_the_rest_is_learnt_from_them():
+    frame = plots()
+    frame["partial"] = frame["code"].astype("Int64").where(np.arange(60) % 2 == 0)
+    result = toposhape.classify(frame, label="partial")
+    assert result["pred_from"].tolist() == ["given", "predicted"] * 30
+    assert result["pred_class"].tolist() == frame["code"].tolist()
+
+
+def test_with_neither_the_bundled_model_is_used():
+    assert toposhape.classify(plots()).equals(toposhape.classify(plots(), model="starter"))

@@ -57,11 +57,12 @@ def map_file(tmp_path):
     return tmp_path / "map.parquet"
 
 
-def test_the_command_takes_an_address(cluster, map_file, tmp_path):
+@pytest.mark.parametrize(("job", "column"), [("describe", "area"), ("classify", "pred_conf")])
+def test_the_commands_take_an_address(cluster, map_file, tmp_path, job, column):
     out = tmp_path / "out.parquet"
-    arguments = ["describe", map_file, "-o", out, "--scheduler", cluster.address, "--tile-size", 100]
+    arguments = [job, map_file, "-o", out, "--scheduler", cluster.address, "--tile-size", 100]
     assert CliRunner().invoke(main, list(map(str, arguments))).exit_code == 0
-    assert gpd.read_parquet(out)["area"].equals(toposhape.describe(map_file)["area"])
+    assert gpd.read_parquet(out)[column].equals(getattr(toposhape, job)(map_file, tile_size=100)[column])
 
 
 def test_a_worker_with_another_version_is_refused(cluster, map_file, monkeypatch):

@@ -52,8 +52,8 @@ def run_on(
         # One step for the halo that `start` sees, and one for each round.
         wanted = with_surroundings(np.concatenate(list(boxes_in(source))), keep, 1 + program.rounds)
     resume = None if out is None else (Path(out), source.fingerprint)
-    batches, frame = wkb_batches(source), frame_of(source)
-    with run_in_tiles(program, batches, frame, tiling, codes=codes, wanted=wanted, resume=resume) as outputs:
+    batches, rows, frame = wkb_batches(source), source.row_count, frame_of(source)
+    with run_in_tiles(program, batches, rows, frame, tiling, codes=codes, wanted=wanted, resume=resume) as outputs:
         announce_notes(outputs["note"] if keep is None else outputs["note"][keep])
         yield outputs
 

@@ -5,7 +5,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,7 @@ class Tiling:
 def run_in_tiles(
     program: Program,
     batches: Iterable[pa.Array],
+    rows: int,
     frame: MetricFrame,
     tiling: Tiling,
     *,
@@ -50,16 +51,15 @@ def run_in_tiles(
     wanted: Bools | None = None,
     resume: tuple[Path, Callable[[], str]] | None = None,
 ) -> Iterator[Bundle]:
-    """Give the program's outputs, and each row's ``note``, for a map that arrives as batches of WKB.
+    """Give the program's outputs, and each row's ``note``, for a map of `rows` rows in batches of WKB.
 
     The outputs may be on disk, and last until the block ends. Only `wanted` rows are worked on. A run can be resumed
     if `resume` has the file that it is for, and a way to get the map's fingerprint.
     """
     sorter = Sorter(frame, tiling.tile_size or TILE_SIZE, codes, wanted, spatial=program.rounds > 0)
     loads = loads_of(batches)
-    ahead = list(islice(loads, 2))
-    small = len(ahead) == 1 and (tiling.tile_size is None or len(ahead[0].wkb) <= tiling.tile_size)
-    loads = chain((ahead.pop(0) for _ in range(len(ahead))), loads)  # popped, so that each is freed after use
+    first = next(loads)
+    small = len(first.wkb) == rows and rows <= (tiling.tile_size or rows)
     parent = None if tiling.work_dir is None else Path(tiling.work_dir)
 
     with connected(tiling.scheduler) as client, ExitStack() as stack:
@@ -73,7 +73,7 @@ def run_in_tiles(
             fingerprint = _fingerprint(map_fingerprint(), program, sorter)
             store = FolderStore(stack.enter_context(work_folder(out, parent, fingerprint)))
         if not store.has("layout", 0):
-            store.put("layout", 0, sorter.sort(loads, store)._asdict())
+            store.put("layout", 0, sorter.sort(chain([first], loads), store)._asdict())
         stages = Stages(program, store, Layout(**store.get("layout", 0)))
         with local_workers(stages) if client is None else dask_workers(stages, client) as workers:
             _run_stages(stages, workers)
