@@ -87,6 +87,13 @@ def test_chunks_with_the_same_columns_are_one_map(pack, tmp_path, squares, read)
     assert read(pack(folder.parent))["a"].to_pylist() == [1, 2, 3]
 
 
+def test_partitioned_geoparquet_keeps_the_columns_in_its_folder_names(tmp_path, squares, read):
+    for value in ("open%20land", "0101", "__HIVE_DEFAULT_PARTITION__"):
+        (tmp_path / f"class={value}").mkdir()
+        squares(a=[1]).to_parquet(tmp_path / f"class={value}" / "part-0.parquet")
+    assert read(tmp_path)["class"].to_pylist() == ["0101", None, "open land"]
+
+
 def test_several_files_of_different_formats(tmp_path, squares, read, notices):
     paths = [tmp_path / name for name in ("a.parquet", "b.geojson")]
     squares(id=[2**53 + 1], n=[1]).rename_geometry("shape").to_parquet(paths[0])

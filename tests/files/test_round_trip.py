@@ -124,13 +124,13 @@ def test_crs_is_kept(suffix, crs, copy, squares):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 @pytest.mark.parametrize("dimensions", ["Z", "M", "ZM"])
-def test_z_and_m_are_written_back(suffix, dimensions, copy):
+def test_z_and_m_are_written_back(suffix, dimensions, copy, tmp_path):
     extra = " 5" * len(dimensions)
     polygon = shapely.from_wkt(f"POLYGON {dimensions} ((0 0{extra}, 0 1{extra}, 1 1{extra}, 0 0{extra}))")
     source = source_of([polygon], a=[1])
     if suffix == "geojson" and "M" in dimensions:
         with pytest.raises(OutputError, match="M values"):
-            check_output("map.geojson", [source], overwrite=False)
+            check_output(tmp_path / "map.geojson", [source], overwrite=False)
         return
     second = copy(copy(source, f"first.{suffix}"), f"second.{suffix}")
     assert shapely.from_wkb(geometries_in(second)[0]).wkt == polygon.wkt
@@ -208,8 +208,17 @@ def test_geojson_keeps_feature_ids_apart_from_properties(ids, properties, tmp_pa
         assert read(copy(path, "out.gpkg"))["fid" if "id" in properties else "id"].to_pylist() == ids
 
 
-def test_geojson_keeps_nested_and_mixed_properties(tmp_path, copy):
-    rows = [{"tags": {"a": [1, None]}, "mixed": 1, "names": ["x"]}, {"tags": None, "mixed": "one", "names": []}]
+def test_geojson_values_that_gdal_would_merge_or_round_become_text(tmp_path, read, notices):
+    rows = [{"code": "010", "n": 2**53 + 1}, {"code": 10, "n": 0.5}]
+    features = [{"type": "Feature", "properties": row, "geometry": None} for row in rows]
+    (tmp_path / "in.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    back = read(tmp_path / "in.geojson").drop_columns("geometry").to_pydict()
+    assert back == {"code": ["010", "10"], "n": ["9007199254740993", "0.5"]}
+    assert "'code' mixes" in notices()
+
+
+def test_geojson_keeps_nested_properties(tmp_path, copy):
+    rows = [{"tags": {"a": [1, None]}, "names": ["x"]}, {"tags": None, "names": []}]
     features = [{"type": "Feature", "properties": row, "geometry": json.loads(shapely.to_geojson(L))} for row in rows]
     (tmp_path / "in.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     assert json.loads(copy(tmp_path / "in.geojson", "out.geojson").read_text())["features"] == features
@@ -223,6 +232,23 @@ def test_each_date_time_keeps_its_own_zone(tmp_path, copy):
     with closing(sqlite3.connect(copy(tmp_path / "in.gpkg", "out.gpkg"))) as database:
         assert [at for (at,) in database.execute("SELECT at FROM out")] == moments
         assert ("at", "DATETIME") in [column[1:3] for column in database.execute("PRAGMA table_info(out)")]
+
+
+@pytest.mark.parametrize("suffix", ["shp", "fgb"])
+@pytest.mark.parametrize(("name", "stored"), [("OGC_FID", "OGC_FID_1"), ("ogc_fid", "ogc_fid")])
+def test_a_column_with_gdals_name_for_row_numbers_survives(suffix, name, stored, squares, copy, read):
+    assert read(copy(squares(a=[1, 2], **{name: [9, 4]}), f"out.{suffix}"))[stored].to_pylist() == [9, 4]
+
+
+@pytest.mark.parametrize("suffix", [*FORMATS, "dxf"])
+def test_a_drawings_unit_is_recorded_or_else_named(suffix, squares, copy, notices):
+    frame = Result(open_map(squares(a=[1], crs=None), ReadOptions(units="mm"))).to_frame()
+    assert open_map(frame.set_crs(GRID)).metres_per_unit is None
+    unit = open_map(copy(frame, f"out.{suffix}")).metres_per_unit
+    if suffix in ("parquet", "gpkg", "fgb", "dxf"):
+        assert unit == 0.001
+    else:
+        assert "--units 0.001" in notices()
 
 
 def test_long_names_in_a_shapefile_stay_distinct(squares, copy, read, notices):

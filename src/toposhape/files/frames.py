@@ -1,6 +1,7 @@
 """GeoDataFrames to and from Arrow."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 import geopandas as gpd
@@ -22,14 +23,12 @@ def as_frame(geometries: Any) -> gpd.GeoDataFrame:
         return geometries
     if isinstance(geometries, pd.DataFrame):
         raise InputError("The DataFrame has no active geometry column. Make it a GeoDataFrame with set_geometry.")
-    try:
-        if geometries is None:
-            raise TypeError
-        return gpd.GeoDataFrame(geometry=gpd.GeoSeries(geometries).rename("geometry"))
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            f"This {type(geometries).__name__} is not a map. Give a path, a GeoDataFrame or a list of shapely polygons."
-        ) from error
+    if geometries is not None:
+        with suppress(TypeError, ValueError):
+            return gpd.GeoDataFrame(geometry=gpd.GeoSeries(geometries).rename("geometry"))
+    raise InputError(
+        f"This {type(geometries).__name__} is not a map. Give a path, a GeoDataFrame or a list of shapely polygons."
+    )
 
 
 def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
@@ -45,7 +44,7 @@ def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
         elif _fits_arrow(series):
             columns[name] = series.array
         else:
-            columns[name] = series.map(str, na_action="ignore").astype("string").array
+            columns[name] = series.astype(object).map(str, na_action="ignore").astype("string").array
             remarks.append(f"Column {name!r} holds values of mixed or unusual types; it is written as text.")
     index = frame.index
     if not all(_fits_arrow(index.get_level_values(level)) for level in range(index.nlevels)):
@@ -58,15 +57,28 @@ def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
     pandas["columns"] = [column for column in pandas["columns"] if column["name"] not in described]
     geo = {"primary_column": geometry, "columns": described}
     table = table.replace_schema_metadata({"pandas": json.dumps(pandas), "geo": json.dumps(geo)})
-    return Layer("map", table.schema, geometry, frame.crs, len(frame), table_reader(table), remarks=tuple(remarks))
+    # Row numbers left by filtering a frame are no attribute, though GeoParquet can give them back as an index.
+    row_numbers = table.schema.names[len(columns) :] if index.name is None and index.dtype.kind == "i" else []
+    return Layer(
+        "map",
+        table.schema,
+        geometry,
+        frame.crs,
+        len(frame),
+        table_reader(table),
+        metres_per_unit=frame.attrs.get("toposhape", {}).get("metres_per_unit"),
+        derived_columns=tuple(row_numbers),
+        remarks=tuple(remarks),
+    )
 
 
 def _fits_arrow(values: Any) -> bool:
+    """Whether Arrow has a type for the values. Periods and intervals have only ones that pandas makes up."""
     try:
-        pa.array(values, from_pandas=True)
+        kind = pa.array(values, from_pandas=True).type
     except (pa.ArrowException, OverflowError, TypeError):
         return False
-    return True
+    return not isinstance(kind.value_type if pa.types.is_dictionary(kind) else kind, pa.ExtensionType)
 
 
 def to_series(column: pa.ChunkedArray) -> pd.Series:

@@ -15,14 +15,31 @@ import pyarrow as pa
 from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import BATCH_ROWS, converted, is_bytes, listed, plain_type, to_arrow, unused_name
+from toposhape.files.columns import (
+    BATCH_ROWS,
+    converted,
+    is_bytes,
+    listed,
+    plain_type,
+    text_array,
+    to_arrow,
+    unused_name,
+)
+from toposhape.files.options import ReadOptions
 from toposhape.files.sql import Expression
-from toposhape.files.wkb import type_codes
 
 if TYPE_CHECKING:
     import pyproj
 
 Reader: TypeAlias = Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
+
+UNIT_KEY = "TOPOSHAPE_METRES_PER_UNIT"
+"""The metadata item in which output without a CRS records its unit, so that the next command finds it."""
+
+
+def recorded_unit(text: str | bytes | None) -> float | None:
+    """The value of a `UNIT_KEY` item."""
+    return ReadOptions(units=text.decode() if isinstance(text, bytes) else text).metres_per_unit()
 
 
 @dataclass(frozen=True)
@@ -41,7 +58,7 @@ class Layer:
     metres_per_unit: float | None = None
     is_drawing: bool = False
     derived_columns: tuple[str, ...] = ()
-    """GeoParquet's columns of bounding boxes, which mean nothing in another format."""
+    """Columns that mean nothing outside GeoParquet, such as its bounding boxes."""
     remarks: tuple[str, ...] = ()
     """Notices that matter only if the layer is written to a file."""
 
@@ -64,9 +81,10 @@ class Layer:
 
         return replace(self, schema=schema, read=read)
 
-    def with_constant(self, name: str, text: str) -> Layer:
+    def with_constant(self, name: str, text: str | None) -> Layer:
         """The layer with a column that holds the same text in every row."""
-        return self.with_column(pa.field(name, pa.string()), [], lambda batch: pa.repeat(text, len(batch)))
+        value = text_array([text])[0]
+        return self.with_column(pa.field(name, pa.string()), [], lambda batch: pa.repeat(value, len(batch)))
 
     def with_changed(self, field: pa.Field, change: Callable[[pa.Array], pa.Array]) -> Layer:
         """The layer with one column's values changed into those of `field`."""
@@ -91,11 +109,6 @@ class Layer:
                 start += len(batch)
 
         return self if keep.all() else replace(self, row_count=int(keep.sum()), read=read)
-
-    def geometry_types(self) -> frozenset[int]:
-        """The ISO WKB type codes that occur. Takes a pass over the layer."""
-        codes = (np.unique(type_codes(wkb)).tolist() for wkb in self.values(self.geometry_column))
-        return frozenset[int]().union(*codes) - {0}
 
 
 def table_reader(table: pa.Table) -> Reader:
@@ -180,6 +193,7 @@ def merged(name: str, layers: Sequence[Layer]) -> Layer:
         sum(layer.row_count for layer in layers),
         read,
         metres_per_unit=first.metres_per_unit,
+        derived_columns=tuple({column for layer in layers for column in layer.derived_columns}),
         is_drawing=all(layer.is_drawing for layer in layers),
     )
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools
@@ -18,7 +19,7 @@ from toposhape.files.columns import not_found
 from toposhape.files.layer import Layer, serialised
 from toposhape.files.options import ReadOptions
 from toposhape.files.sidecars import dataset_files
-from toposhape.files.wkb import linearised
+from toposhape.files.wkb import linearised, type_codes
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -92,7 +93,8 @@ class Source:
     @cached_property
     def geometry_types(self) -> frozenset[int]:
         """The ISO WKB type codes that occur. Takes a pass over the map."""
-        return self._rows.geometry_types()
+        codes = (np.unique(type_codes(wkb)).tolist() for wkb in self._rows.values(self.geometry_column))
+        return frozenset[int]().union(*codes) - {0}
 
     def fingerprint(self) -> str:
         """A digest that changes when the input does, or the way it is read."""

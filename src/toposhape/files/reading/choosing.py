@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.columns import listed, not_found
@@ -12,7 +14,7 @@ from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions, Wanted
 from toposhape.files.reading.datasets import open_dataset
 from toposhape.files.reading.finding import MapFile
-from toposhape.files.wkb import AREAS, LINES, POINTS
+from toposhape.files.wkb import AREAS, LINES, POINTS, type_codes
 
 _CODES = {"polygons": AREAS, "lines": LINES, "points": POINTS}
 _DECLARED = {"polygons": "Polygon", "lines": "LineString", "points": "Point"}
@@ -28,7 +30,8 @@ class _Found:
     def holds(self, wanted: Wanted) -> bool:
         if _is_declared(self.declared):
             return _DECLARED[wanted] in self.declared
-        return any(code % 1000 in _CODES[wanted] for code in self.layer.geometry_types())
+        geometry = self.layer.values(self.layer.geometry_column)
+        return any(np.isin(type_codes(wkb) % 1000, _CODES[wanted]).any() for wkb in geometry)
 
 
 def choose_layers(name: str, files: Iterable[MapFile], options: ReadOptions, wanted: Wanted) -> list[Layer]:

@@ -64,7 +64,7 @@ def _text_layer(path: Path) -> Layer:
     schema = pa.schema((name, pa.string()) for name in names)
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(str(path)) as file:
+        with pa.OSFile(bytes(path)) as file:
             reader = pa.csv.open_csv(
                 file,
                 pa.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES + 2 * longest, use_threads=False),

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import unquote
 
 from toposhape.errors import InputError
-from toposhape.files.layer import Layer, Spool
+from toposhape.files.layer import UNIT_KEY, Layer, Spool, recorded_unit
 from toposhape.files.options import ReadOptions, Wanted
 from toposhape.files.reading.finding import CSV, GEOJSON, PARQUET, MapFile, is_gml, private_copy
 from toposhape.files.reading.parquet import read_parquet
@@ -39,7 +40,7 @@ def open_dataset(file: MapFile, options: ReadOptions, wanted: Wanted, spool: Spo
     if suffix in _UNREADABLE:
         raise InputError(f"{path.name} is in a format that cannot be read. {_UNREADABLE[suffix]}")
     if suffix in PARQUET:
-        yield Dataset(only_layer, lambda _: lasting(read_parquet(path)))
+        yield Dataset(only_layer, lambda _: _with_partitions(lasting(read_parquet(path)), file))
     elif suffix in CSV:
         from toposhape.files.reading.csv import read_csv
 
@@ -78,11 +79,20 @@ def read_whole_layer(path: Path, name: str | None) -> Layer:
     opener = GdalLayer(path, name, has_ids=suffix in _WITH_IDS)
     if suffix == ".shp":
         check_shapefile(path)
-    row_count = opener.rows_present()
-    # A shapefile's own count includes deleted rows, and a GeoPackage's may be out of date.
-    if suffix in (".fgb", ".gdb") and row_count < (stated := opener.info()["features"]):
-        raise cut_short(path, f"it has {row_count:,} of its {stated:,} features")
-    return opener.layer(row_count)
+        return opener.layer(opener.rows_present())  # its own count includes deleted rows
+    row_count, info = opener.rows_present(), opener.info()
+    if suffix in (".fgb", ".gdb") and row_count < info["features"]:  # a database's count may be out of date
+        raise cut_short(path, f"it has {row_count:,} of its {info['features']:,} features")
+    return replace(opener.layer(row_count), metres_per_unit=recorded_unit((info["layer_metadata"] or {}).get(UNIT_KEY)))
+
+
+def _with_partitions(layer: Layer, file: MapFile) -> Layer:
+    """A partitioned dataset keeps some columns in the names of its folders, as in ``class=road/part-0.parquet``."""
+    for folder in file.path.parent.parts[len(file.given.parts) :] if file.path.is_relative_to(file.given) else ():
+        name, is_partition, value = map(unquote, folder.partition("="))
+        if is_partition and name not in layer.schema.names:
+            layer = layer.with_constant(name, None if value == "__HIVE_DEFAULT_PARTITION__" else value)
+    return layer
 
 
 def _gml_dataset(copy: Path, spool: Spool) -> Dataset:

@@ -7,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toposhape.feedback import notice
 from toposhape.files.columns import not_found, to_numpy
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import UNITS, ReadOptions, Wanted
@@ -25,10 +24,6 @@ _ESCAPE = re.compile(r"\\U\+([0-9A-Fa-f]{4})")
 def read_drawing(path: Path, options: ReadOptions, wanted: Wanted, spool: Spool) -> Layer:
     """Every entity of the model, on the layers that `options` names."""
     layer, unit = _read_dxf(path, wanted, spool) if path.suffix.lower() == ".dxf" else _read_dgn(path, spool)
-    if unit in UNITS and options.units is None and options.crs is None:
-        layer = replace(layer, metres_per_unit=UNITS[unit])
-        if unit != "m":
-            notice(f"{path.name} says that it is drawn in {unit}. If it is not, give --units.")
     if options.layer is not None:
         column = layer_column(layer)
         names = pa.chunked_array(layer.values(column), layer.schema.field(column).type).cast(pa.string())
@@ -37,7 +32,7 @@ def read_drawing(path: Path, options: ReadOptions, wanted: Wanted, spool: Spool)
         if missing := [name for name in chosen if name not in present]:
             raise not_found(path.name, "layer", missing[0], present)
         layer = layer.filtered(to_numpy(pc.is_in(names, pa.array(chosen))))
-    return replace(layer, name=path.stem, is_drawing=True)
+    return replace(layer, name=path.stem, metres_per_unit=UNITS.get(unit or ""), is_drawing=True)
 
 
 def layer_column(drawing: Layer) -> str:

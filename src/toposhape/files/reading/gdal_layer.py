@@ -47,9 +47,10 @@ class GdalLayer:
         selective = len(meta["fields"]) + 1 + self.has_ids == len(stored) == len(set(map(str.lower, stored.names)))
 
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            attributes = [name for name in meta["fields"] if name in columns] if selective else None
-            present = pa.schema(f for f in schema if attributes is None or f.name in (*attributes, geometry, id_column))
-            for batch in self._batches(columns=attributes, return_fids=self.has_ids):
+            kept = {*columns, id_column} if selective else set(schema.names)
+            present = pa.schema(f for f in schema if f.name in kept)
+            attributes = [name for name in meta["fields"] if name in kept] if selective else None
+            for batch in self._batches(columns=attributes, read_geometry=geometry in kept, return_fids=self.has_ids):
                 yield pa.RecordBatch.from_arrays(batch.columns, schema=present).select(columns)
 
         crs = meta["crs"] and pyproj.CRS.from_user_input(meta["crs"])

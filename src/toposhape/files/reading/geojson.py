@@ -1,7 +1,8 @@
-"""Reading GeoJSON. GDAL does the work, but drops some features and ids, so it is checked against `json`."""
+"""Reading GeoJSON. GDAL does the work, but drops or changes a few things, so it is checked against `json`."""
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,8 @@ import pyarrow as pa
 import shapely
 
 from toposhape.arrays import Bools
-from toposhape.files.columns import to_numpy, unused_name
+from toposhape.feedback import notice
+from toposhape.files.columns import text_array, to_numpy, unused_name
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.reading.gdal_layer import GdalLayer
 from toposhape.files.reading.wholeness import cut_short
@@ -29,19 +31,49 @@ def read_geojson(path: Path, name: str, spool: Spool) -> Layer:
     if layer.crs is not None and layer.crs.is_geographic and not _could_be_degrees(layer):
         layer = replace(layer, crs=None)  # GeoJSON is in degrees by default, but is often saved on a grid
 
-    ids, has_geometry, has_id_property = [], [], False
-    for feature in _features(path, is_collection):
-        geometry = feature.get("geometry")
-        ids.append(feature.get("id"))
-        has_geometry.append(isinstance(geometry, dict) and geometry.get("coordinates") not in (None, [], [[]]))
-        has_id_property |= "id" in (feature.get("properties") or {})
-    if not ids:  # a lone feature or geometry, or another kind of JSON
+    survey = _Survey(_features(path, is_collection))
+    if not survey.ids:  # a lone feature or geometry, or another kind of JSON
         return layer
-    _check_all_read(path, layer, np.array(has_geometry))
-    if all(value is None for value in ids):
+    _check_all_read(path, layer, np.array(survey.has_geometry))
+    for field in filter(survey.is_inexact, layer.schema):
+        values = [_properties(feature).get(field.name) for feature in _features(path, is_collection)]
+        layer = _with_values(layer, field.name, _as_text(values))
+        notice(f"Property {field.name!r} mixes values that no one type can hold, so it is read as text.")
+    if all(value is None for value in survey.ids):
         return layer
-    id_column = unused_name("fid", layer.schema.names) if has_id_property else "id"
-    return _with_ids(layer, id_column, ids)
+    # Any other "id" column is GDAL's own rendering of these ids.
+    name = unused_name("fid", layer.schema.names) if "id" in survey.kinds else "id"
+    whole = all(value is None or (type(value) is int and abs(value) < 2**63) for value in survey.ids)
+    layer = _with_values(layer, name, pa.array(survey.ids, pa.int64()) if whole else _as_text(survey.ids))
+    return replace(layer, id_column=name)
+
+
+class _Survey:
+    """What `json` finds in the features."""
+
+    def __init__(self, features: Iterator[dict[str, Any]]) -> None:
+        self.ids: list[Any] = []
+        self.has_geometry: list[bool] = []
+        self.kinds: dict[str, set[type]] = defaultdict(set)
+        self._long_integers: set[str] = set()
+        for feature in features:
+            shape = feature.get("geometry")
+            self.ids.append(feature.get("id"))
+            self.has_geometry.append(isinstance(shape, dict) and shape.get("coordinates") not in (None, [], [[]]))
+            for name, value in _properties(feature).items():
+                self.kinds[name].add(type(value))
+                if type(value) is int and abs(value) > 2**53:
+                    self._long_integers.add(name)
+
+    def is_inexact(self, field: pa.Field) -> bool:
+        """Whether GDAL's column confuses "10" with 10, or rounds an integer."""
+        kinds = self.kinds.get(field.name, set()) - {type(None)}
+        return (str in kinds and len(kinds) > 1) or (field.name in self._long_integers and field.type == pa.float64())
+
+
+def _properties(feature: dict[str, Any]) -> dict[str, Any]:
+    properties = feature.get("properties")
+    return properties if isinstance(properties, dict) else {}
 
 
 def _check_all_read(path: Path, layer: Layer, has_geometry: Bools) -> None:
@@ -86,18 +118,19 @@ def _features(path: Path, is_collection: bool) -> Iterator[dict[str, Any]]:
                     yield feature
 
 
-def _with_ids(layer: Layer, name: str, ids: list[Any]) -> Layer:
-    """The layer with the ids as its first column, in place of any that GDAL made of them."""
-    if all(value is None or (type(value) is int and abs(value) < 2**63) for value in ids):
-        column = pa.array(ids, pa.int64())
-    else:
-        column = pa.array([value if value is None else str(value) for value in ids], pa.string())
-    schema = pa.schema([pa.field(name, column.type), *(field for field in layer.schema if field.name != name)])
+def _as_text(values: Sequence[Any]) -> pa.Array:
+    return text_array([v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values])
+
+
+def _with_values(layer: Layer, name: str, values: pa.Array) -> Layer:
+    """The layer with a column in place of its namesake, or else first."""
+    field, position = pa.field(name, values.type), layer.schema.get_field_index(name)
+    schema = layer.schema.insert(0, field) if position < 0 else layer.schema.set(position, field)
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         start = 0
-        for batch in layer.read(schema.names[1:]):
-            yield batch.append_column(name, column.slice(start, len(batch))).select(columns)
+        for batch in layer.read([other for other in schema.names if other != name]):
+            yield batch.append_column(field, values.slice(start, len(batch))).select(columns)
             start += len(batch)
 
-    return replace(layer, schema=schema, read=read, id_column=name)
+    return replace(layer, schema=schema, read=read)

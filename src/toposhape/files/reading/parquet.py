@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from toposhape.errors import InputError
 from toposhape.files.columns import BATCH_ROWS, converted, plain_type, to_numpy
-from toposhape.files.layer import Layer
+from toposhape.files.layer import UNIT_KEY, Layer, recorded_unit
 
 _DEFAULT_CRS = "OGC:CRS84"  # where the metadata has no "crs" at all; null means unknown
 
@@ -55,14 +56,16 @@ def read_parquet(path: Path) -> Layer:
                 yield batch
 
     boxes = {column for column, *_ in main.get("covering", {}).get("bbox", {}).values() if column in schema.names}
-    return Layer(path.stem, schema, geo["primary_column"], crs, row_count, read, derived_columns=tuple(boxes))
+    unit = recorded_unit(schema.metadata.get(UNIT_KEY.encode()))
+    layer = Layer(path.stem, schema, geo["primary_column"], crs, row_count, read)
+    return replace(layer, metres_per_unit=unit, derived_columns=tuple(boxes))
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[pq.ParquetFile]:
     try:
         # A buffer makes pyarrow read a huge row group piece by piece.
-        with pa.OSFile(str(path)) as raw, pq.ParquetFile(raw, buffer_size=2**20, pre_buffer=False) as file:
+        with pa.OSFile(bytes(path)) as raw, pq.ParquetFile(raw, buffer_size=2**20, pre_buffer=False) as file:
             yield file
     except InputError:
         raise

@@ -38,6 +38,8 @@ class Abilities:
     """Whether text may hold the character that ends a string in C."""
     case_matters: bool = False
     name_bytes: int | None = None
+    reserved: str | None = None
+    """A name that no column may have."""
     fixed_width: bool = False
     """Whether values are padded text in columns of limited width, as in dBASE."""
 
@@ -87,9 +89,8 @@ def _plan(rows: Rows, abilities: Abilities) -> tuple[dict[str, pa.Field], list[s
         for change, columns in changes.items()
     ]
     if renamed := [f"{old!r} as {new!r}" for old, new in names.items() if old != new]:
-        rule = f"have at most {abilities.name_bytes} bytes and " if abilities.name_bytes else ""
         remarks.append(
-            f"Names in {abilities.format} {rule}must differ by more than case. Writing {', '.join(renamed)}."
+            f"Some names are too long, taken or not allowed in {abilities.format}. Writing {', '.join(renamed)}."
         )
     return fields, remarks
 
@@ -105,7 +106,8 @@ def _stored_names(names: list[str], abilities: Abilities) -> dict[str, str]:
     # Names that fit go first, so that a shortened one never displaces them.
     for name in sorted(names, key=lambda name: len(name.encode()) > (abilities.name_bytes or np.inf)):
         usable = name.strip().replace(":", "_") if abilities.fixed_width else name
-        stored[name] = unused_name(usable or "unnamed", stored.values(), max_bytes=abilities.name_bytes)
+        taken = [*stored.values(), *([name] if name == abilities.reserved else [])]
+        stored[name] = unused_name(usable or "unnamed", taken, max_bytes=abilities.name_bytes)
     return {name: stored[name] for name in names}
 
 

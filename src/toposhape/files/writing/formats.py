@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from toposhape.errors import OutputError
+from toposhape.feedback import notice
 from toposhape.files.source import Source
 from toposhape.files.writing.dxf import write_dxf
 from toposhape.files.writing.fitting import Abilities, check_attributes, fitted
@@ -22,6 +23,7 @@ class Format:
     abilities: Abilities | None = None
     """None for a format without attributes."""
     check_geometry: Callable[[Source], object] | None = None
+    records_unit: bool = False
 
     def check(self, source: Source) -> None:
         """Refuse a map that cannot be written faithfully."""
@@ -34,12 +36,15 @@ class Format:
         """Write the rows as the layer `name`."""
         if self.check_geometry:
             self.check_geometry(rows.source)
+        if rows.unit_record and not self.records_unit and (unit := rows.source.metres_per_unit) != 1:
+            notice(f"This format cannot record the map's unit. Give --units {unit:.10g} when you read it again.")
         if self.abilities:
             # Fixed widths must suit the added columns too.
             rows = fitted(rows.held() if self.abilities.fixed_width else rows, self.abilities)
         self.writer(rows, path, name)
 
 
+_GDAL_ID = "OGC_FID"  # GDAL takes a column of this name for row numbers, and leaves it out
 _GEOJSON = Format(
     write_geojson,
     Abilities("GeoJSON", lists=True, json=True, nan=False, infinity=False, nul=True, case_matters=True),
@@ -47,17 +52,22 @@ _GEOJSON = Format(
 )
 
 FORMATS = {
-    ".gpkg": Format(write_geopackage, Abilities("a GeoPackage", json=True, bytes=True, nan=False)),
+    ".gpkg": Format(write_geopackage, Abilities("a GeoPackage", json=True, bytes=True, nan=False), records_unit=True),
     ".shp": Format(
         write_shapefile,
-        Abilities("a shapefile", date_times=False, infinity=False, name_bytes=10, fixed_width=True),
+        Abilities("a shapefile", reserved=_GDAL_ID, date_times=False, infinity=False, name_bytes=10, fixed_width=True),
         shapefile_type,
     ),
     ".geojson": _GEOJSON,
     ".json": _GEOJSON,
-    ".fgb": Format(write_flatgeobuf, Abilities("FlatGeobuf", bytes=True, dates=False), flatgeobuf_types),
+    ".fgb": Format(
+        write_flatgeobuf,
+        Abilities("FlatGeobuf", reserved=_GDAL_ID, bytes=True, dates=False),
+        flatgeobuf_types,
+        records_unit=True,
+    ),
     ".csv": Format(write_wkt_csv, Abilities("CSV", nul=True, case_matters=True)),
-    ".dxf": Format(write_dxf),
+    ".dxf": Format(write_dxf, records_unit=True),
 }
 
 

@@ -46,6 +46,7 @@ def write_layer(rows: Rows, path: Path, name: str, driver: str, geometry_type: s
             geometry_type=geometry_type,
             crs=rows.source.crs and rows.source.crs.to_wkt(),
             layer_options=options,
+            layer_metadata=rows.unit_record,
         )
     if interruption is not None:
         raise interruption

@@ -8,20 +8,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from toposhape.files.columns import is_text, plain_type
+from toposhape.files.layer import UNIT_KEY
 from toposhape.files.writing.rows import Rows
 
 
 def write_parquet(rows: Rows, path: Path) -> None:
     """Write each batch as a row group. Effort goes only to the columns where it pays."""
     geo = _geo_metadata(rows)
-    schema = rows.schema.with_metadata({**(rows.source.schema.metadata or {}), b"geo": json.dumps(geo)})
+    kept = {key: value for key, value in (rows.source.schema.metadata or {}).items() if key != UNIT_KEY.encode()}
+    schema = rows.schema.with_metadata({**kept, **rows.unit_record, b"geo": json.dumps(geo)})
     # Coordinates and measures are close to random bits: compressing them takes most of a run, and saves little.
     compact = [f.name for f in schema if f.name not in geo["columns"] and not pa.types.is_floating(f.type)]
     covering = [
         ".".join(path) for c in geo["columns"].values() for path in c.get("covering", {}).get("bbox", {}).values()
     ]
     with (
-        pa.OSFile(str(path), "wb") as file,
+        pa.OSFile(bytes(path), "wb") as file,
         pq.ParquetWriter(
             file,
             schema,

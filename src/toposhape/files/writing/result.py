@@ -73,7 +73,8 @@ class Result:
     def to_frame(self) -> GeoDataFrame:
         """The rows as a GeoDataFrame, on the input's own index.
 
-        ``attrs["toposhape"]["columns"]`` maps each added column's usual name to the name that it got.
+        ``attrs["toposhape"]["columns"]`` maps each added column's usual name to the name that it got, and
+        ``attrs["toposhape"]["metres_per_unit"]`` keeps a drawing's unit.
         """
         from toposhape.files.frames import table_frame, to_series
 
@@ -89,7 +90,7 @@ class Result:
             frame = source.frame.take(positions if self.keep is None else positions[self.keep])
             frame = frame.set_crs(source.crs, allow_override=True)
         frame = frame.assign(**{name: to_series(table[name]).array for name in names.values()})
-        frame.attrs = {**frame.attrs, "toposhape": {"columns": names}}
+        frame.attrs = {**frame.attrs, "toposhape": {"columns": names, "metres_per_unit": source.metres_per_unit}}
         return frame
 
     def _write_layer(self, path: Path, name: str) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import pyarrow as pa
 
 from toposhape.feedback import notice
-from toposhape.files.layer import Layer, Spool
+from toposhape.files.layer import UNIT_KEY, Layer, Spool
 from toposhape.files.source import Source
 from toposhape.files.wkb import linearised
 
@@ -33,6 +33,12 @@ class Rows:
         return cls(
             source, source.schema, source.batches(), source.row_count, source.geometry_column, source.layer.id_column
         )
+
+    @property
+    def unit_record(self) -> dict[str, str]:
+        """The metadata that keeps a unit given by `--units` or by a drawing, for a map without a CRS."""
+        unit = self.source.metres_per_unit
+        return {UNIT_KEY: repr(unit)} if unit is not None and self.source.crs is None else {}
 
     def preview(self, name: str) -> Iterator[pa.Array]:
         """A column's values, ahead of the batches. Those of an added column are known only once the rows are `held`."""

@@ -74,7 +74,7 @@ def _json_values(column: pa.Array) -> list[Any]:
 
 
 def _parsed(text: str) -> Any:
-    """GDAL reads a property of mixed types as JSON, but leaves its strings without quotes."""
+    """A column that is declared to be JSON may hold any text."""
     try:
         return json.loads(text)
     except ValueError:
