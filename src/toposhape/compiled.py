@@ -20,9 +20,15 @@ def kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
+def bare_kernel(function: F) -> F:
+    """Like `kernel`, for one that makes no array. It counts no references, which can cost more than the arithmetic."""
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+
+
 def inlined(function: F) -> F:
-    """Like `kernel`, for a small helper of hot loops: a real call would count references to each array passed."""
-    return cast(F, numba.njit(nogil=True, error_model="numpy", inline="always")(function))
+    """For a helper of kernels that makes no array. It is compiled into its callers, and cannot be called from Python."""
+    options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", **options)(function))
 
 
 def vector_kernel(function: F) -> F:

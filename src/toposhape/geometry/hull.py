@@ -6,12 +6,14 @@ from toposhape.arrays import Floats, Ints
 from toposhape.compiled import inlined, kernel
 
 _TIE = 1e-8  # relative; above the rounding error of national grid coordinates
-_MOST_FOR_INSERTION_SORT = 48
+_MOST_TO_RANK = 32
 
 
-@kernel
+@inlined
 def _merge_sort(points: Floats, count: int, order: Ints) -> None:
     """Sort the numbers of many points by x, then y, using the second half of `order` as spare room."""
+    for point in range(count):
+        order[point] = point
     source, target, width = 0, count, 1
     while width < count:
         for first in range(0, count, 2 * width):
@@ -29,23 +31,24 @@ def _merge_sort(points: Floats, count: int, order: Ints) -> None:
 
 @inlined
 def _before(points: Floats, a: int, b: int) -> bool:
-    return bool(points[a, 0] < points[b, 0] or (points[a, 0] == points[b, 0] and points[a, 1] < points[b, 1]))
+    lower = (points[a, 1] < points[b, 1]) | ((points[a, 1] == points[b, 1]) & (a < b))
+    return bool((points[a, 0] < points[b, 0]) | ((points[a, 0] == points[b, 0]) & lower))
 
 
 @inlined
-def convex_hull(points: Floats, start: int, stop: int, order: Ints, hull: Floats) -> int:
-    """Write the hull of ``points[start:stop]``, anticlockwise, and return its size (Andrew's monotone chain).
+def convex_hull(points: Floats, count: int, order: Ints, hull: Floats) -> int:
+    """Write the hull of the first `count` points, anticlockwise, and return its size (Andrew's monotone chain).
 
     `order` and `hull` need twice as many places as there are points.
     """
-    count = stop - start
-    for point in range(start, stop):
-        place = point - start
-        while count <= _MOST_FOR_INSERTION_SORT and place and _before(points, point, order[place - 1]):
-            order[place], place = order[place - 1], place - 1
-        order[place] = point
-    if count > _MOST_FOR_INSERTION_SORT:
+    if count > _MOST_TO_RANK:
         _merge_sort(points, count, order)
+    else:
+        for point in range(count):  # quadratic, but with no branch to mispredict
+            rank = 0
+            for other in range(count):
+                rank += _before(points, other, point)
+            order[rank] = point
     size, fixed = 0, 1
     for step in range(2 * count - 1):  # west to east along the bottom, then back along the top
         point = order[step if step < count else 2 * count - 2 - step]
@@ -103,4 +106,4 @@ def rectangle_round(hull: Floats, size: int) -> tuple[float, float, float, float
 def smallest_rectangle(points: Floats) -> tuple[float, float, float, float]:
     """`rectangle_round` for the hull of any points."""
     order, hull = np.empty(2 * len(points), np.int64), np.empty((2 * len(points), 2))
-    return rectangle_round(hull, convex_hull(points, 0, len(points), order, hull))
+    return rectangle_round(hull, convex_hull(points, len(points), order, hull))

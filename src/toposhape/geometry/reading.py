@@ -10,7 +10,8 @@ import shapely
 from toposhape.arrays import Array, Floats
 from toposhape.geometry.metric import MetricFrame
 from toposhape.geometry.rings import Note, Rings, owners_of
-from toposhape.geometry.validity import screen, tidy
+from toposhape.geometry.tidying import tidy
+from toposhape.geometry.validity import screen
 from toposhape.geometry.wkb import parse
 from toposhape.threads import in_parallel
 

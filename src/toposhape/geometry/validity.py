@@ -1,115 +1,94 @@
-"""Putting stored rings into the form that `Rings` promises, and finding those that may be invalid."""
+"""Clearing the polygons that are plainly valid, so that GEOS, which is far slower, need judge only the rest."""
 
 import numpy as np
 
-from toposhape.arrays import Bools, Floats
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.geometry.integrals import area_and_length
-from toposhape.geometry.rings import Note, Rings
+from toposhape.geometry.rings import Rings, vertex_span
+from toposhape.geometry.tidying import THINNEST
 
-_SAME_POINT = 1e-7  # metres
-_THINNEST = 1e-9  # area over squared length, below which a ring is only rounding error
-_MOST_SCREENED = 96  # vertices; past this, testing all pairs of edges is slower than asking GEOS
-
-
-@inlined
-def _copy_distinct(source: Floats, start: int, stop: int, xy: Floats, first: int) -> int:
-    """Copy a ring without repeated or closing vertices, and return where the copy stops."""
-    end = first
-    for vertex in range(start, stop):
-        x, y = source[vertex, 0], source[vertex, 1]
-        if end == first or abs(x - xy[end - 1, 0]) + abs(y - xy[end - 1, 1]) > _SAME_POINT:
-            xy[end, 0], xy[end, 1] = x, y
-            end += 1
-    while end - 1 > first and abs(xy[end - 1, 0] - xy[first, 0]) + abs(xy[end - 1, 1] - xy[first, 1]) <= _SAME_POINT:
-        end -= 1
-    return end
-
-
-@inlined
-def _reverse(xy: Floats, start: int, stop: int) -> None:
-    for step in range((stop - start) // 2):
-        for axis in range(2):
-            xy[start + step, axis], xy[stop - 1 - step, axis] = xy[stop - 1 - step, axis], xy[start + step, axis]
-
-
-@inlined
-def _largest_part(rings: Rings, row: int) -> int:
-    """The outer ring that encloses most."""
-    largest, most = rings.row_starts[row], -1.0
-    if rings.row_starts[row + 1] - largest > 1:
-        for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
-            area = abs(area_and_length(rings.xy, rings.ring_starts[ring], rings.ring_starts[ring + 1])[0])
-            if area > most and not rings.is_hole[ring]:
-                largest, most = ring, area
-    return int(largest)
-
-
-@kernel
-def tidy(stored: Rings, drop_flat: bool) -> Rings:
-    """Open, wind and order the rings.
-
-    A bow-tie's two halves can cancel, so rings with no area are dropped only once `drop_flat` says they are valid.
-    """
-    xy, is_hole, notes = np.empty_like(stored.xy), np.empty_like(stored.is_hole), stored.note.copy()
-    ring_starts, row_starts = np.zeros_like(stored.ring_starts), np.zeros_like(stored.row_starts)
-    count = 0
-    for row in range(len(notes)):
-        first, last = stored.row_starts[row], stored.row_starts[row + 1]
-        largest, part_kept = _largest_part(stored, row), False
-        for step in range(last - first):
-            ring = largest + step if largest + step < last else largest + step - (last - first)
-            hole, start = stored.is_hole[ring], ring_starts[count]
-            stop = _copy_distinct(stored.xy, stored.ring_starts[ring], stored.ring_starts[ring + 1], xy, start)
-            area, length = area_and_length(xy, start, stop)
-            kept = stop - start >= 3 and not (drop_flat and abs(area) <= _THINNEST * length**2)
-            part_kept = part_kept if hole else kept
-            if not (kept and part_kept):
-                notes[row] = Note.REPAIRED.value
-                continue
-            if (area < 0) != hole:
-                _reverse(xy, start, stop)
-            is_hole[count] = hole
-            count += 1
-            ring_starts[count] = stop
-        row_starts[row + 1] = count
-        if last > first and count == row_starts[row]:
-            notes[row] = Note.NO_AREA.value
-    return Rings(xy[: ring_starts[count]], ring_starts[: count + 1], row_starts, is_hole[:count], stored.scale, notes)
+# The tests here are quadratic, so past these sizes GEOS is the quicker.
+_MOST_VERTICES, _MOST_RINGS = 2048, 64
+_BLOCK = 8  # edges that share a box
 
 
 @inlined
 def _side(xy: Floats, start: int, end: int, point: int) -> float:
+    """Positive if the point is left of the edge."""
     across, up = xy[end, 0] - xy[start, 0], xy[end, 1] - xy[start, 1]
     return float(across * (xy[point, 1] - xy[start, 1]) - up * (xy[point, 0] - xy[start, 0]))
 
 
 @inlined
-def _touches_itself(xy: Floats, start: int, stop: int) -> bool:
-    """Whether any two edges that do not follow one another meet."""
-    for a in range(start, stop - 2):
-        west, east = min(xy[a, 0], xy[a + 1, 0]), max(xy[a, 0], xy[a + 1, 0])
-        south, north = min(xy[a, 1], xy[a + 1, 1]), max(xy[a, 1], xy[a + 1, 1])
-        for b in range(a + 2, stop - 1 if a == start else stop):
-            c = b + 1 if b + 1 < stop else start
-            near = (min(xy[b, 0], xy[c, 0]) <= east) & (max(xy[b, 0], xy[c, 0]) >= west)
-            near &= (min(xy[b, 1], xy[c, 1]) <= north) & (max(xy[b, 1], xy[c, 1]) >= south)
-            if near and _side(xy, a, a + 1, b) * _side(xy, a, a + 1, c) <= 0:  # noqa: SIM102
-                if _side(xy, b, c, a) * _side(xy, b, c, a + 1) <= 0:
-                    return True
+def _overlap(boxes: Floats, a: int, b: int) -> bool:
+    across = (boxes[0, a] <= boxes[2, b]) & (boxes[2, a] >= boxes[0, b])
+    return bool(across & (boxes[1, a] <= boxes[3, b]) & (boxes[3, a] >= boxes[1, b]))
+
+
+@inlined
+def _fill_boxes(xy: Floats, following: Ints, edge_boxes: Floats, block_boxes: Floats) -> None:
+    for edge in range(len(xy)):
+        for axis in range(2):
+            low, high = min(xy[edge, axis], xy[following[edge], axis]), max(xy[edge, axis], xy[following[edge], axis])
+            edge_boxes[axis, edge], edge_boxes[axis + 2, edge] = low, high
+            if edge % _BLOCK:
+                low, high = (
+                    min(low, block_boxes[axis, edge // _BLOCK]),
+                    max(high, block_boxes[axis + 2, edge // _BLOCK]),
+                )
+            block_boxes[axis, edge // _BLOCK], block_boxes[axis + 2, edge // _BLOCK] = low, high
+
+
+@inlined
+def _edges_meet(xy: Floats, following: Ints, edge_boxes: Floats, block_boxes: Floats) -> bool:
+    """Whether any two edges that do not follow one another touch or cross."""
+    _fill_boxes(xy, following, edge_boxes, block_boxes)
+    blocks = -(-len(xy) // _BLOCK)
+    for first in range(blocks):
+        for second in range(first, blocks):
+            if not _overlap(block_boxes, first, second):
+                continue
+            for a in range(first * _BLOCK, min((first + 1) * _BLOCK, len(xy))):
+                for b in range(max(second * _BLOCK, a + 1), min((second + 1) * _BLOCK, len(xy))):
+                    after_a, after_b = following[a], following[b]
+                    if _overlap(edge_boxes, a, b) & (after_a != b) & (after_b != a):
+                        b_straddles = _side(xy, a, after_a, b) * _side(xy, a, after_a, after_b) <= 0
+                        if b_straddles and _side(xy, b, after_b, a) * _side(xy, b, after_b, after_a) <= 0:
+                            return True
     return False
+
+
+@inlined
+def _winding(xy: Floats, following: Ints, start: int, stop: int) -> int:
+    """How many times the other rings wind round the ring from `start` to `stop`, which touches none of them."""
+    winding = 0
+    for edge in range(len(xy)):
+        rises = int(xy[following[edge], 1] > xy[start, 1]) - int(xy[edge, 1] > xy[start, 1])
+        if rises and not start <= edge < stop and rises * _side(xy, edge, following[edge], start) > 0:
+            winding += rises
+    return winding
 
 
 @kernel
 def screen(rings: Rings) -> tuple[Bools, Bools]:
-    """The rows that are not plainly valid (one short, simple ring), and those with a ring of no area."""
+    """The rows that are not plainly valid, and those with a ring of no area."""
     doubtful, flat = np.zeros(len(rings.note), np.bool_), np.zeros(len(rings.note), np.bool_)
+    following = np.empty(_MOST_VERTICES, np.uint32)
+    edge_boxes, block_boxes = np.empty((4, _MOST_VERTICES + 1)), np.empty((4, _MOST_VERTICES // _BLOCK + 1))
     for row in range(len(doubtful)):
-        for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
-            start, stop = rings.ring_starts[ring], rings.ring_starts[ring + 1]
-            area, length = area_and_length(rings.xy, start, stop)
-            flat[row] |= abs(area) <= _THINNEST * length**2
-            doubtful[row] = (
-                ring > rings.row_starts[row] or stop - start > _MOST_SCREENED or _touches_itself(rings.xy, start, stop)
-            )
+        first_ring, stop_ring = rings.row_starts[row], rings.row_starts[row + 1]
+        first, last = vertex_span(rings, row)
+        xy = rings.xy[first:last]
+        doubtful[row] = last - first > _MOST_VERTICES or stop_ring - first_ring > _MOST_RINGS
+        for ring in range(first_ring, stop_ring):
+            start, stop = rings.ring_starts[ring] - first, rings.ring_starts[ring + 1] - first
+            area, length = area_and_length(xy, start, stop)
+            flat[row] |= abs(area) <= THINNEST * length**2
+            for vertex in range(start, start if doubtful[row] else stop):
+                following[vertex] = vertex + 1 if vertex + 1 < stop else start
+        doubtful[row] = doubtful[row] or _edges_meet(xy, following, edge_boxes, block_boxes)
+        for ring in range(first_ring, stop_ring if stop_ring - first_ring > 1 else first_ring):
+            start, stop = rings.ring_starts[ring] - first, rings.ring_starts[ring + 1] - first
+            doubtful[row] = doubtful[row] or _winding(xy, following, start, stop) != rings.is_hole[ring]
     return doubtful, flat

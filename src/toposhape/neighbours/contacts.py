@@ -8,7 +8,7 @@ import numpy as np
 
 from toposhape.arrays import Floats, Ints
 from toposhape.compiled import inlined, kernel
-from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, meets, search
+from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, search
 from toposhape.geometry.rings import Rings
 from toposhape.neighbours.outlines import CHAIN_LENGTH, Outlines, segment_box, trace
 from toposhape.threads import in_chunks
@@ -24,7 +24,7 @@ _LONGEST_BREAK = 0.43  # metres of boundary that may be missing from one contact
 CONTACT = np.dtype(
     [
         *[(name, "i4") for name in ("row", "other", "segment", "other_first", "other_last", "ring")],
-        *[(name, "f8") for name in ("offset", "other_first_offset", "other_last_offset", "along", "length")],
+        *[(name, "f8") for name in ("offset", "other_first_offset", "other_last_offset", "along", "length", "place")],
     ],
     align=True,
 )
@@ -42,24 +42,18 @@ def shared_lengths(rings: Rings) -> tuple[Ints, Ints, Floats]:
 
 def find_contacts(outlines: Outlines, tree: BoxTree, start: int, stop: int) -> np.ndarray:
     """The contacts of a run of rows, in order round each ring."""
-    room = 4 * CHAIN_LENGTH * int(outlines.row_chains[stop] - outlines.row_chains[start]) + 64
-    while (count := _find_pieces(outlines, tree, start, stop, pieces := np.empty(room, CONTACT))) < 0:
+    room = 2 * CHAIN_LENGTH * int(outlines.row_chains[stop] - outlines.row_chains[start]) + 64
+    while (pieces := _find_pieces(outlines, tree, start, stop, room)) is None:
         room *= 4
-    pieces = pieces[:count]
-    # Shifting by the segment keeps the pieces of each segment together, in order along it.
-    order = np.argsort(
-        pieces["segment"] + pieces["offset"] / outlines.segments["length"][pieces["segment"]], kind="stable"
-    )
-    return _join_pieces(outlines, pieces, order, np.full(len(outlines.polygons), -1, np.int32))
+    order = np.argsort(pieces["place"], kind="stable")
+    return _join_pieces(outlines, pieces, order, np.zeros(len(outlines.polygons), np.int32))
 
 
 @inlined
 def _facing_part(segments: np.ndarray, own: int, other: int) -> tuple[float, float]:
-    """The offsets on one segment between which another faces it. They are reversed if there is no such part."""
+    """The offsets on one segment between which another, running against it, is within reach; reversed if none is."""
     a, b = segments[own], segments[other]
     heading = b.heading * a.heading.conjugate()
-    if heading.real > _FACING:
-        return 1.0, 0.0
     start = (b.start - a.start) * a.heading.conjugate()
     low, high = max(0.0, start.real + heading.real * b.length), min(a.length, start.real)
     slope = heading.imag / heading.real
@@ -77,49 +71,66 @@ def _offset_of(segments: np.ndarray, index: int, point: complex) -> float:
     return float(((point - segments[index].start) * segments[index].heading.conjugate()).real)
 
 
-@kernel
-def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: int, pieces: np.ndarray) -> int:
-    """Write a piece of contact for each pair of facing segments. Returns their number, or -1 if there is no room."""
-    segments, chain_starts, chain_boxes = outlines.segments, outlines.chain_starts, outlines.chain_boxes
-    stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int64)
-    own_boxes, count = np.empty((CHAIN_LENGTH, 4)), 0
-    for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
-        first, size = chain_starts[chain], chain_starts[chain + 1] - chain_starts[chain]
-        row = segments[first].row
-        for place in range(size):
-            box = segment_box(segments, first + place, REACH)
-            own_boxes[place, 0], own_boxes[place, 1], own_boxes[place, 2], own_boxes[place, 3] = box
-        west, south = chain_boxes[chain, 0] - REACH, chain_boxes[chain, 1] - REACH
-        east, north = chain_boxes[chain, 2] + REACH, chain_boxes[chain, 3] + REACH
-        for match in range(search(tree, west, south, east, north, stack, found)):
-            other_first, other_stop = chain_starts[found[match]], chain_starts[found[match] + 1]
-            if segments[other_first].row == row:
-                continue
-            for other in range(other_first, other_stop):
+@inlined
+def _segments_near(outlines: Outlines, tree: BoxTree, chain: int, stack: Ints, found: Ints, near: Ints) -> int:
+    """List the other polygons' segments whose boxes come within reach of a chain's, and return how many there are."""
+    segments, starts, boxes = outlines.segments, outlines.chain_starts, outlines.chain_boxes
+    west, south, east, north = (
+        boxes[chain, 0] - REACH,
+        boxes[chain, 1] - REACH,
+        boxes[chain, 2] + REACH,
+        boxes[chain, 3] + REACH,
+    )
+    count = 0
+    for match in range(search(tree, west, south, east, north, stack, found)):
+        if segments[starts[found[match]]].row != segments[starts[chain]].row:
+            for other in range(starts[found[match]], starts[found[match] + 1]):
                 left, bottom, right, top = segment_box(segments, other, 0.0)
-                if (left > east) | (right < west) | (bottom > north) | (top < south):
-                    continue
-                for place in range(size):
-                    if not meets(own_boxes, place, left, bottom, right, top):
-                        continue
-                    low, high = _facing_part(segments, first + place, other)
-                    if high - low < 1e-6:
-                        continue
-                    if count == len(pieces):
-                        return -1
-                    piece, own = pieces[count], segments[first + place]
-                    piece.row, piece.other, piece.ring = row, segments[other].row, own.ring
-                    piece.segment, piece.offset, piece.along, piece.length = (
-                        first + place,
-                        low,
-                        own.along + low,
-                        high - low,
-                    )
-                    piece.other_first, piece.other_last = other, other
-                    piece.other_first_offset = _offset_of(segments, other, own.start + own.heading * low)
-                    piece.other_last_offset = _offset_of(segments, other, own.start + own.heading * high)
-                    count += 1
+                near[count] = other
+                count += (left <= east) & (right >= west) & (bottom <= north) & (top >= south)
     return count
+
+
+@inlined
+def _may_face(segments: np.ndarray, own: int, others: Ints, count: int, candidates: Ints) -> int:
+    """Narrow a list of segments to those that may face one. Having no branch, this is far quicker than the exact test."""
+    a, kept = segments[own], 0
+    turn = a.heading.conjugate()
+    for place in range(count):
+        b = segments[others[place]]
+        start, heading = (b.start - a.start) * turn, b.heading * turn
+        end = start + heading * b.length
+        alongside = (heading.real <= _FACING) & (start.real > 0) & (end.real < a.length)
+        candidates[kept] = others[place]
+        kept += alongside & (min(start.imag, end.imag) <= REACH) & (max(start.imag, end.imag) >= -REACH)
+    return kept
+
+
+@inlined
+def _record_piece(segments: np.ndarray, own: int, other: int, low: float, high: float, piece: np.void) -> None:
+    a = segments[own]
+    piece.row, piece.other, piece.ring = a.row, segments[other].row, a.ring
+    piece.segment, piece.offset, piece.along, piece.length = own, low, a.along + low, high - low
+    piece.other_first, piece.other_first_offset = other, _offset_of(segments, other, a.start + a.heading * low)
+    piece.other_last, piece.other_last_offset = other, _offset_of(segments, other, a.start + a.heading * high)
+    piece.place = own + low / a.length
+
+
+@kernel
+def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: int, room: int) -> np.ndarray | None:
+    """A piece of contact for each pair of facing segments, or None if there are more than `room`."""
+    segments, pieces, count = outlines.segments, np.empty(room, CONTACT), 0
+    stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int32)
+    near, candidates = np.empty(len(segments) + 1, np.uint32), np.empty(len(segments) + 1, np.uint32)
+    for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
+        near_count = _segments_near(outlines, tree, chain, stack, found, near)
+        for own in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
+            for place in range(_may_face(segments, own, near, near_count, candidates)):
+                low, high = _facing_part(segments, own, candidates[place])
+                if high - low > 1e-6 and count < room:
+                    _record_piece(segments, own, candidates[place], low, high, pieces[count])
+                    count += 1
+    return pieces[:count] if count < room else None
 
 
 @inlined
@@ -133,7 +144,7 @@ def _extend(contacts: np.ndarray, contact: int, pieces: np.ndarray, piece: int, 
 
 @kernel
 def _join_pieces(outlines: Outlines, pieces: np.ndarray, order: Ints, latest: Ints) -> np.ndarray:
-    """Join the pieces that follow one another beside the same polygon. `latest` remembers its last contact."""
+    """Join the pieces that follow one another beside the same polygon. `latest` holds 1 + its last contact."""
     contacts, count, place = np.empty_like(pieces), 0, 0
     kept = np.empty_like(pieces)
     kept_count = 0
@@ -141,16 +152,16 @@ def _join_pieces(outlines: Outlines, pieces: np.ndarray, order: Ints, latest: In
         ring, first = pieces[order[place]].ring, count
         while place < len(order) and pieces[order[place]].ring == ring:
             piece = pieces[order[place]]
-            last = latest[piece.other]
+            last = latest[piece.other] - 1
             if last >= first and piece.along - contacts[last].along - contacts[last].length < _LONGEST_BREAK:
                 _extend(contacts, last, pieces, order[place], piece.along)
             else:
-                contacts[count], latest[piece.other], count = piece, count, count + 1
+                contacts[count], latest[piece.other], count = piece, count + 1, count + 1
             place += 1
         ring_length = outlines.ring_lengths[ring]
         for index in range(first, count):
             contact = contacts[index]
-            last, wrapped = latest[contact.other], contact.along + ring_length
+            last, wrapped = latest[contact.other] - 1, contact.along + ring_length
             # The ring's start vertex must not cut a contact in two.
             if wrapped - contacts[last].along - contacts[last].length < _LONGEST_BREAK:
                 if last != index:

@@ -9,14 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import bare_kernel, inlined
 from toposhape.geometry.integrals import squared
 from toposhape.neighbours.outlines import Outlines, point_at, walk
 
 _CLEARANCE = 0.19  # metres either side of a junction in which a turn may be only survey noise
 _NEAR, _FAR = 0.83, 4.1  # metres along a ring at which its course is sampled
 _SOUNDING_AT = 0.29  # of a contact's length; off-centre, so that it seldom falls on a corner
-_MOST_TO_SOUND = 2048  # segments; a larger polygon's mean width stands in, which keeps the work near-linear
+_SLACK = 1e-6  # metres; so that a sounding through a vertex hits, whichever way the rounding falls
+_MOST_TO_SOUND = 256  # chains; a larger polygon's mean width stands in, which keeps the work near-linear
 _WIDEST_JUNCTION = 0.53  # metres between two contacts that still meet
 
 
@@ -66,19 +67,27 @@ def _unit(z: complex) -> complex:
 
 
 @inlined
-def _sound(segments: np.ndarray, polygon: np.void, index: int, offset: float) -> tuple[float, float]:
+def _sound(outlines: Outlines, index: int, offset: float) -> tuple[float, float]:
     """The distance across a polygon, square to a point of its ring, and how squarely the far side faces it."""
-    if polygon.stop - polygon.first > _MOST_TO_SOUND:
+    segments, boxes, row = outlines.segments, outlines.chain_boxes, outlines.segments[index].row
+    polygon, along = outlines.polygons[row], segments[index].heading
+    if outlines.row_chains[row + 1] - outlines.row_chains[row] > _MOST_TO_SOUND:
         return 2 * polygon.area / polygon.perimeter, 1.0
-    origin, turn = segments[index].start + segments[index].heading * offset, segments[index].heading.conjugate()
-    depth, facing = 2 * polygon.perimeter, 0.0
-    for far in range(polygon.first, polygon.stop):
-        start, heading = (segments[far].start - origin) * turn, segments[far].heading * turn
-        # The slack makes a ray through a vertex hit, whichever way the rounding falls.
-        if (start.real > -1e-6) & (start.real + heading.real * segments[far].length < 1e-6) & (heading.real < -1e-3):
+    origin, depth, facing = segments[index].start + along * offset, 2 * polygon.perimeter, 0.0
+    for chain in range(outlines.row_chains[row], outlines.row_chains[row + 1]):
+        width, height = boxes[chain, 2] - boxes[chain, 0], boxes[chain, 3] - boxes[chain, 1]
+        centre = (complex(boxes[chain, 0] + width / 2, boxes[chain, 1] + height / 2) - origin) * along.conjugate()
+        if 2 * abs(centre.real) > width * abs(along.real) + height * abs(along.imag) + 2 * _SLACK:
+            continue
+        for far in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
+            start, heading = (
+                (segments[far].start - origin) * along.conjugate(),
+                segments[far].heading * along.conjugate(),
+            )
             distance = start.imag - heading.imag * start.real / heading.real
-            if 0 < distance < depth:
-                depth, facing = distance, -heading.real
+            crosses = (start.real > -_SLACK) & (start.real + heading.real * segments[far].length < _SLACK)
+            nearer = crosses & (heading.real < -1e-3) & (distance > 0) & (distance < depth)
+            depth, facing = (distance, -heading.real) if nearer else (depth, facing)
     return depth, facing
 
 
@@ -102,7 +111,7 @@ def _measure_side(
     side.soft_centre_x, side.soft_centre_y = centre.real, flip * centre.imag
     side.log_run_on = 0.3 + scale * (segments[clear].length - clear_offset if outward > 0 else clear_offset)
     sounded, sounded_offset = walk(segments, index, offset - outward * min(_SOUNDING_AT * length, half_ring))
-    depth, side.facing = _sound(segments, polygon, sounded, sounded_offset)
+    depth, side.facing = _sound(outlines, sounded, sounded_offset)
     side.log_depth = 0.1 + depth * scale
     side.axis, side.grid = (polygon.axis * turn * turn).real, (polygon.grid * (turn * turn) * (turn * turn)).real
     side.in_hole, side.log_share = outlines.is_hole[ring], length / polygon.perimeter
@@ -130,7 +139,7 @@ def _gap(a: float, b: float) -> float:
     return abs(a - b) / (a + b)
 
 
-@kernel
+@bare_kernel
 def _measure(outlines: Outlines, contacts: np.ndarray, shapes: np.ndarray, sides: np.ndarray, beside: Ints) -> None:
     segments, ring_first, ring_stop = outlines.segments, 0, 0
     for number in range(len(contacts)):

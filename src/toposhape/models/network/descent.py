@@ -17,7 +17,8 @@ _PATCHES = 2  # in a step; fixed, so that the result does not depend on the numb
 _RUNS, _RUN_LENGTH = 2, 384  # a patch is so many runs of so many rows
 ROWS_PER_STEP = _PATCHES * _RUNS * _RUN_LENGTH
 
-_DOUBT = 0.02  # the share of each target that is spread over all classes
+_DOUBT = 0.0
+_SLIP = 0.003  # the chance of a code that has nothing to do with its polygon
 _RARITY = 0.1  # a class weighs its count to the minus this power
 _WARM_UP = 20  # steps
 _VISITS_PER_DISTORTION = 6  # to each polygon
@@ -92,7 +93,11 @@ def _gradients(
     scores, backward = network.scores(patch, _shown_codes(lesson.codes[rows], len(weights["codes"]), random))
     importance = lesson.importance[rows] * present[rows]
     importance[len(core) :] = 0  # the rim lacks some of its own neighbours
-    backward((softmax(scores) - lesson.targets[rows]) * (importance[:, None] / ROWS_PER_STEP))
+    probabilities, targets = softmax(scores), lesson.targets[rows]
+    # A code that the network finds absurd is more likely a slip than a lesson, and counts for that much less.
+    agreement = (probabilities * targets).sum(axis=1)
+    importance *= agreement / (agreement + _SLIP)
+    backward((probabilities - targets) * (importance[:, None] / ROWS_PER_STEP))
     return network.gradients
 
 
