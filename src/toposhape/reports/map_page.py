@@ -80,6 +80,8 @@ def _figures(findings: Findings) -> dict[str, str]:
     figures = {"polygon" if len(findings.rows) == 1 else "polygons": f"{len(findings.rows):,}"}
     if scored := findings.scored.sum():
         figures["accuracy" if findings.suspicion is None else "agreement"] = f"{1 - findings.wrong.sum() / scored:.1%}"
+    if unpredicted := np.count_nonzero(findings.predicted < 0):
+        figures["with no prediction"] = f"{unpredicted:,}"
     if findings.suspicion is not None:
         figures["suspicion ≥ 0.5"] = f"{(findings.suspicion >= 0.5).sum():,}"
     elif not np.isnan(findings.confidence).all():

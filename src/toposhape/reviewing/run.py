@@ -36,6 +36,7 @@ from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.journal import has_events, journal_path, open_journal
 from toposhape.reviewing.server import listen, serve
 from toposhape.reviewing.session import Session
+from toposhape.threads import single_threaded_blas
 
 _FEWEST_TO_AUDIT = 30  # codes
 
@@ -99,7 +100,11 @@ def open_session(
         raise InputError(f"{source.name} has no polygon to review. Check the file, --layer and --where.")
     announce_notes(rings.note if keep is None else rings.note[keep])
 
-    with open_journal(journal_file, _digest(source, own_labels), overwrite=overwrite) as journal:
+    # Only one thread can set the limit on BLAS's threads, so this one holds it for those that retrain.
+    with (
+        open_journal(journal_file, _digest(source, own_labels), overwrite=overwrite) as journal,
+        single_threaded_blas(),
+    ):
         coding = Coding(labels.classes, given, journal)
         advisers: list[Adviser] = []
         if (given[wanted] >= 0).any() and _can_audit(labels.classes, given[rings.present & (given >= 0)], model):
