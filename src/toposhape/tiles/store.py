@@ -78,7 +78,8 @@ class FolderStore:
         unfinished.replace(self._path(kind, number))
 
     def get(self, kind: str, number: int) -> Bundle:
-        content = _mapped(self._path(kind, number))
+        # A private copy is writable, so numba needs no second compilation for read-only arrays.
+        content = _mapped(self._path(kind, number), mmap.ACCESS_COPY)
         bundle = {}
         header, at = json.loads(content.readline()), content.tell()
         for name, dtype, shape in header:
@@ -116,7 +117,7 @@ class _ArraysOnDisk(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         path, like = self._files[name]
-        return np.frombuffer(_mapped(path), like.dtype).reshape(-1, *like.shape[1:])
+        return np.frombuffer(_mapped(path, mmap.ACCESS_READ), like.dtype).reshape(-1, *like.shape[1:])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._files)
@@ -136,7 +137,6 @@ def _bytes_of(array: Array) -> memoryview:
     return array.ravel().view(np.uint8).data
 
 
-def _mapped(path: Path) -> mmap.mmap:
-    # A private copy is writable, so numba needs no second compilation for read-only arrays.
+def _mapped(path: Path, access: int) -> mmap.mmap:
     with path.open("rb") as file:
-        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        return mmap.mmap(file.fileno(), 0, access=access)
