@@ -283,9 +283,11 @@ def test_what_a_shapefile_changes_is_named(squares, copy, read, notices):
 
 @pytest.mark.parametrize("suffix", ["gpkg", "shp", "fgb"])
 def test_names_that_differ_only_in_case(suffix, squares, copy, read, notices):
-    back = read(copy(squares(Name=["a"], NAME=["b"], Area=[1]), f"out.{suffix}", area=[2.5])).to_pylist()[0]
-    assert [back[name] for name in ("Name", "NAME_1", "Area", "area_1")] == ["a", "b", 1, 2.5]
-    assert "'NAME' as 'NAME_1'" in notices()
+    back = read(copy(squares(Name=["a"], NAME=["b"], name_1=["c"], Area=[1]), f"out.{suffix}", area=[2.5])).to_pylist()[
+        0
+    ]
+    assert [back[name] for name in ("Name", "NAME_2", "name_1", "Area", "area_1")] == ["a", "b", "c", 1, 2.5]
+    assert "'NAME' as 'NAME_2'" in notices()
     assert "'area' as 'area_1'" in notices()
 
 

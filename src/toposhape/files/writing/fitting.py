@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
@@ -77,7 +78,7 @@ def _plan(rows: Rows, abilities: Abilities) -> tuple[dict[str, pa.Field], list[s
     fields, changes = {}, dict[str, list[str]]()
     for name, stored_name in names.items():
         field = rows.schema.field(name)
-        kind, change = _choose(field, lambda name=name: map(_plain, rows.preview(name)), abilities)  # type: ignore[misc]
+        kind, change = _choose(field, partial(_plain_values, rows, name), abilities)
         fields[name] = pa.field(stored_name, kind or pa.string(), metadata=_metadata(field, kind))
         if change and (name in rows.source.schema.names or kind == pa.string()):  # a measure's last digit is no loss
             changes.setdefault(change, []).append(name)
@@ -95,19 +96,25 @@ def _plan(rows: Rows, abilities: Abilities) -> tuple[dict[str, pa.Field], list[s
     return fields, remarks
 
 
-def _plain(values: pa.Array) -> pa.Array:
-    return values.cast(plain_type(values.type))
+def _plain_values(rows: Rows, name: str) -> Iterator[pa.Array]:
+    return (values.cast(plain_type(values.type)) for values in rows.preview(name))
 
 
 def _stored_names(names: list[str], abilities: Abilities) -> dict[str, str]:
     if abilities.case_matters:
         return {name: name for name in names}
-    stored: dict[str, str] = {}
-    # Names that fit go first, so that a shortened one never displaces them.
-    for name in sorted(names, key=lambda name: len(name.encode()) > (abilities.name_bytes or np.inf)):
+
+    def free_name(name: str) -> str:
         usable = name.strip().replace(":", "_") if abilities.fixed_width else name
         taken = [*stored.values(), *([name] if name == abilities.reserved else [])]
-        stored[name] = unused_name(usable or "unnamed", taken, max_bytes=abilities.name_bytes)
+        return unused_name(usable or "unnamed", taken, max_bytes=abilities.name_bytes)
+
+    stored: dict[str, str] = {}
+    for name in names:  # those that can stay as they are go first, so that a changed one never displaces them
+        if free_name(name) == name:
+            stored[name] = name
+    for name in names:
+        stored[name] = stored.get(name) or free_name(name)
     return {name: stored[name] for name in names}
 
 
