@@ -115,6 +115,13 @@ def test_quiet_silences_one_run(caplog):
     assert caplog.text.count("no CRS") == 1
 
 
+def test_a_notice_is_given_once_in_each_run(caplog):
+    plots(crs=None).to_parquet("bare.parquet")
+    for runs in (1, 2):
+        run("train bare.parquet bare.parquet --label kind --method bayes -o m.toposhape --overwrite")
+        assert caplog.text.count("no CRS") == runs
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_examples_in_its_help(command):
     assert f"toposhape {command}" in run(f"{command} --help").stdout

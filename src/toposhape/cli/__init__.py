@@ -5,8 +5,10 @@ Nothing in this package imports a heavy library until a command runs.
 
 import atexit
 import gc
+import logging
 import signal
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -16,6 +18,7 @@ import click
 
 from toposhape.cli.options import join_bbox
 from toposhape.errors import ToposhapeError
+from toposhape.feedback import logger
 
 # In the order of the help. Each names a module of this package, and the command in it.
 COMMANDS = [
@@ -56,6 +59,22 @@ def _sigterm_as_exception() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
+@contextmanager
+def _each_notice_once() -> Iterator[None]:
+    """A job may open a map more than once."""
+    counts: Counter[str] = Counter()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        counts[record.getMessage()] += 1
+        return counts[record.getMessage()] == 1
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)
+
+
 class _Toposhape(click.Group):
     """Finds the commands, and ends every foreseeable failure with one message."""
 
@@ -78,7 +97,7 @@ class _Toposhape(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _sigterm_as_exception():
+            with _sigterm_as_exception(), _each_notice_once():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of stdout has gone
