@@ -26,7 +26,7 @@ def bare_kernel(function: F) -> F:
 
 
 def inlined(function: F) -> F:
-    """For a helper of kernels that makes no array. It is compiled into its callers, and cannot be called from Python."""
+    """For a helper of kernels that makes no array. It is compiled into its callers, and Python cannot call it."""
     options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
 

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
-from threading import Lock
 from typing import Any, TypeVar
 
 from toposhape.errors import InputError
@@ -54,32 +53,17 @@ def in_chunks(function: Callable[[int, int], R], count: int, size: int = 4096) -
     return in_parallel(lambda start: function(start, min(start + size, count)), range(0, max(count, 1), size))
 
 
-class _BlasLimit:
-    """Counts the users of a limit that is the whole process's, so that the last to leave restores it."""
-
-    lock = Lock()
-    users = 0
-    limiter: Any = None
-
-
 @cache
-def _thread_controller() -> Any:
+def _blas() -> Any:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """For code that multiplies small matrices on threads of its own, which BLAS's threads would only fight with."""
-    with _BlasLimit.lock:
-        if not _BlasLimit.users:
-            _BlasLimit.limiter = _thread_controller().limit(limits=1, user_api="blas")
-        _BlasLimit.users += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.users -= 1
-            if not _BlasLimit.users:
-                _BlasLimit.limiter.restore_original_limits()
+def single_threaded_blas() -> AbstractContextManager[object]:
+    """For code that multiplies small matrices on threads of its own, which BLAS's threads would only fight with.
+
+    The limit is the whole process's, so it is left to whichever block set it first.
+    """
+    limited = all(library.num_threads == 1 for library in _blas().lib_controllers)
+    return nullcontext() if limited else _blas().limit(limits=1)

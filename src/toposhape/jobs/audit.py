@@ -57,14 +57,14 @@ class ErrorEstimate:
     probably_wrong: list[int]  # suspicion above a half
 
     def __str__(self) -> str:
-        columns = self.coded, self.expected_wrong, self.probably_wrong
-        rows = [*zip(map(label_text, self.classes), *columns, strict=True), ("all", *map(sum, columns))]
+        rows = [*zip(self.classes, self.coded, self.expected_wrong, self.probably_wrong, strict=True)]
+        rows.append(("all", sum(self.coded), sum(self.expected_wrong), sum(self.probably_wrong)))
         lines = [
-            [name, f"{coded:,}", f"{wrong:,.0f}", percent(wrong / coded), f"{likely:,}"]
-            for name, coded, wrong, likely in rows
+            [label_text(label), f"{coded:,}", f"{expected:,.0f}", percent(expected / coded), f"{probable:,}"]
+            for label, coded, expected, probable in rows
             if coded
         ]
-        return table([["Coded as", "polygons", "estimated wrong", "share", "suspicion > 0.5"], *lines])
+        return table([["Coded as", "Polygons", "Estimated wrong", "Share", "Suspicion over 0.5"], *lines])
 
 
 def audit(

@@ -32,7 +32,7 @@ class Learner:
         Each is the one that best stands for the doubtful polygons which nothing coded or already chosen resembles.
         An oddity is in doubt too, but its code would teach nothing about the rest.
         """
-        rows, random = self._atlas.source_rows, np.random.default_rng([self._seed, np.count_nonzero(codes >= 0)])
+        rows, random = self._atlas.source_rows, np.random.default_rng([self._seed, int(np.sum(codes >= 0))])
         chances, coded = probabilities[rows], codes[rows] >= 0
         open_rows = np.flatnonzero(~coded & ~np.isnan(chances[:, 0]))
         if not len(open_rows):
@@ -50,7 +50,7 @@ class Learner:
             gains[chosen] = -1
             chosen.append(int(gains.argmax()))
             covered = np.maximum(covered, likeness[chosen[-1]])
-        return rows[pool[chosen]]
+        return rows.take(pool[chosen])
 
     def _likeness(self, these: Ints, those: Ints) -> Floats:
         a, b = (

@@ -1,8 +1,8 @@
 """How codes go wrong on one map, and so how likely each is to be wrong.
 
 A code is either right or arose by one of three slips: it was copied from a neighbour, drawn in proportion to how common
-each class is, or drawn from all classes alike. The rate of each slip, and how sharp the model's probabilities should be,
-are those that make the map's codes likeliest (expectation-maximisation). No clean data is needed.
+each class is, or drawn from all classes alike. The rate of each slip, and how sharp the model's probabilities
+should be, are those that make the map's codes likeliest (expectation-maximisation). No clean data is needed.
 """
 
 from collections.abc import Mapping
@@ -15,7 +15,8 @@ from toposhape.arrays import Array, Floats, Ints
 _MOST_CELLS = 500_000  # rows times classes to fit on
 _POWERS = (0.6, 0.75, 0.9, 1.05, 1.2, 1.4)
 _ITERATIONS = 30
-_USUAL_RATE, _USUAL_WEIGHT = 0.003, 300  # each slip's rate is drawn toward the first, as if by so many more polygons
+_USUAL_RATE, _USUAL_WEIGHT = 0.003, 100  # each slip's rate is drawn toward the first, as if by so many more polygons
+_LEAST_RATE = 0.001  # a map's own mistakes tend to look plausible, which hides them from the fit
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Mistakes:
             for _ in range(_ITERATIONS):
                 total = (1 - rates.sum()) * right + slips @ rates
                 expected = rates * (slips / total[:, None]).sum(axis=0)
-                rates = (expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(rows) + _USUAL_WEIGHT)
+                rates = np.maximum((expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(rows) + _USUAL_WEIGHT), _LEAST_RATE)
             fits.append((np.log(total).sum() - 10 * np.log(power) ** 2, Mistakes(rates, power, commonness)))
         return max(fits, key=lambda fit: fit[0])[1]
 

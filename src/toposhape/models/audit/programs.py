@@ -20,6 +20,8 @@ from toposhape.models.network.training import Course
 
 _FOLDS = 4
 _VISITS = 30  # few enough that wrong codes are not learnt by heart
+_MISTRUST = 0.02
+_KEPT_CODES = 5  # of those round each polygon
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,10 @@ class Inspection:
     def step(self, round: int, fixed: dict[str, Array], state: Floats) -> Floats:
         if not self.members[0].rounds:
             return state[: len(fixed["folds"])]
-        return np.hstack([member.step(round, *part) for member, *part in self._split(fixed, state)])
+        return np.hstack([member.step(round, arrays, part) for member, arrays, part in self._split(fixed, state)])
 
     def finish(self, fixed: dict[str, Array], state: Floats) -> dict[str, Array]:
-        results = [member.finish(*part) for member, *part in self._split(fixed, state)]
+        results = [member.finish(arrays, part) for member, arrays, part in self._split(fixed, state)]
         by_member = np.stack([result["probabilities"] for result in results])
         chosen = {"probabilities": by_member[fixed["folds"], np.arange(len(state))]}
         return results[0] | chosen | {name: fixed[name] for name in ("neighbours", "shares", "size")}
@@ -87,7 +89,8 @@ def cross_fitted(rings: Rings, codes: Ints, classes: pa.Array, *, seed: int, row
     course = Course(atlas, start, ROUNDS, len(classes), np.random.default_rng(seed))
     members = []
     for fold in range(_FOLDS):
-        weights = course.uncalibrated(np.where(folds == fold, -1, codes), _VISITS, f"Training {fold + 1}/{_FOLDS}")
+        taught, doing = np.where(folds == fold, -1, codes), f"Training {fold + 1}/{_FOLDS}"
+        weights = course.uncalibrated(taught, _VISITS, mistrust=_MISTRUST, doing=doing)
         members.append(NetworkProgram(weights, atlas.scaling, use_codes=True))
     return Inspection(tuple(members), seed)
 
@@ -95,16 +98,13 @@ def cross_fitted(rings: Rings, codes: Ints, classes: pa.Array, *, seed: int, row
 def _folds(rows: int, count: int, seed: int) -> Ints:
     """Random, but each few rows in turn cover every fold, so that even a tiny map leaves each member something."""
     blocks = np.random.default_rng(seed).integers(count, size=-(-rows // count), dtype=np.int32)
-    return ((blocks[:, None] + np.arange(count, dtype=np.int32)) % count).ravel()[:rows]
-
-
-KEPT_NEIGHBOURS = 5
+    return np.add.outer(blocks, np.arange(count), dtype=np.int32).ravel()[:rows] % np.int32(count)
 
 
 @kernel
 def _surroundings(starts: Ints, other: Ints, weight: Floats, codes: Ints) -> tuple[Ints, Floats]:
     """The codes around each polygon, by falling length of boundary, and each one's share of its coded contacts."""
-    neighbours = np.full((len(starts) - 1, KEPT_NEIGHBOURS), -1, np.int16)
+    neighbours = np.full((len(starts) - 1, _KEPT_CODES), -1, np.int16)
     shares = np.zeros(neighbours.shape, np.float32)
     lengths, counts = np.zeros(codes.max() + 2), np.zeros(codes.max() + 2)  # the last is for no code
     for row in range(len(neighbours)):
@@ -114,7 +114,7 @@ def _surroundings(starts: Ints, other: Ints, weight: Floats, codes: Ints) -> tup
             counts[codes[other[link]]] += 1
             coded += codes[other[link]] >= 0
         lengths[-1] = 0
-        for place in range(KEPT_NEIGHBOURS):
+        for place in range(_KEPT_CODES):
             longest = -1
             for link in range(starts[row], starts[row + 1]):
                 if lengths[codes[other[link]]] > lengths[longest]:

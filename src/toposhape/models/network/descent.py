@@ -17,9 +17,7 @@ _PATCHES = 2  # in a step; fixed, so that the result does not depend on the numb
 _RUNS, _RUN_LENGTH = 2, 384  # a patch is so many runs of so many rows
 ROWS_PER_STEP = _PATCHES * _RUNS * _RUN_LENGTH
 
-_DOUBT = 0.0
-_SLIP = 0.003  # the chance of a code that has nothing to do with its polygon
-_RARITY = 0.1  # a class weighs its count to the minus this power
+_RARITY = 0.15  # a class weighs its share to the minus this power
 _WARM_UP = 20  # steps
 _VISITS_PER_DISTORTION = 6  # to each polygon
 _FEWEST_STEPS_PER_DISTORTION = 10
@@ -35,17 +33,19 @@ class Lesson:
     targets: Floats  # class probabilities
     importance: Floats  # 0 where there is nothing to learn
     codes: Ints  # those that may be shown to the neighbours, or -1
+    slips: Floats  # for each class, the chance of its being given by mistake
 
     @staticmethod
-    def of(codes: Ints, class_count: int) -> "Lesson":
-        """Teach the given codes, and nothing about the other rows."""
+    def of(codes: Ints, class_count: int, mistrust: float = 0) -> "Lesson":
+        """Teach the given codes, and nothing about the other rows. `mistrust` is about the share that are wrong."""
         coded = np.flatnonzero(codes >= 0)
-        targets = np.full((len(codes), class_count), _DOUBT / class_count, np.float32)
-        targets[coded, codes[coded]] += 1 - _DOUBT
-        counts = np.bincount(codes[coded], minlength=class_count)[codes[coded]]
+        targets = np.zeros((len(codes), class_count), np.float32)
+        targets[coded, codes[coded]] = 1
+        shares = np.bincount(codes[coded], minlength=class_count) / max(len(coded), 1)
+        rarity = shares[codes[coded]] ** -_RARITY
         importance = np.zeros(len(codes), np.float32)
-        importance[coded] = counts**-_RARITY / np.mean(counts**-_RARITY)
-        return Lesson(targets, importance, codes)
+        importance[coded] = rarity / rarity.mean()
+        return Lesson(targets, importance, codes, (mistrust * np.sqrt(shares / class_count)).astype(np.float32))
 
 
 def descend(
@@ -69,8 +69,8 @@ def descend(
                 distortion = atlas.distorted(random)
             versions = [whole if random.random() < _UNDISTORTED else distortion for _ in range(_PATCHES)]
             pending = [
-                pool.submit(_gradients, weights, *version, lesson, taught, stream)
-                for version, stream in zip(versions, random.spawn(_PATCHES), strict=True)
+                pool.submit(_gradients, weights, graph, present, lesson, taught, stream)
+                for (graph, present), stream in zip(versions, random.spawn(_PATCHES), strict=True)
             ]
             gradients = [result.result() for result in pending]
             now = rate * min((step + 1) / _WARM_UP, 1 - step / steps)
@@ -95,8 +95,8 @@ def _gradients(
     importance[len(core) :] = 0  # the rim lacks some of its own neighbours
     probabilities, targets = softmax(scores), lesson.targets[rows]
     # A code that the network finds absurd is more likely a slip than a lesson, and counts for that much less.
-    agreement = (probabilities * targets).sum(axis=1)
-    importance *= agreement / (agreement + _SLIP)
+    agreement, slips = (probabilities * targets).sum(axis=1), targets @ lesson.slips
+    importance *= 1 - slips / (agreement + slips + 1e-12)
     backward((probabilities - targets) * (importance[:, None] / ROWS_PER_STEP))
     return network.gradients
 

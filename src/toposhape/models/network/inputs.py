@@ -11,7 +11,7 @@ from toposhape.geometry import Rings
 from toposhape.geometry.rings import starts_of
 from toposhape.models.network.messages import standardise
 from toposhape.neighbours.contacts import find_contacts
-from toposhape.neighbours.junctions import MEASURES, measure_links
+from toposhape.neighbours.junctions import MEASURES, Links, measure_links
 from toposhape.neighbours.outlines import trace
 from toposhape.threads import in_chunks
 
@@ -26,6 +26,8 @@ _SIGNS = np.array([-1 if name in _TELLING_NEAR_ONE else 1 for name in SHAPE.name
 _OFFSETS = np.array(
     [1.01 if name in _TELLING_NEAR_ONE else 0.2 if name in _COUNTS else 0.02 for name in SHAPE.names], np.float32
 )
+_NO_ROWS = np.zeros(0, np.int32)
+_NO_LINKS = Links(_NO_ROWS, _NO_ROWS, _NO_ROWS, np.zeros(0, np.float32), np.zeros((0, len(MEASURES)), np.float32))
 
 
 class Graph(NamedTuple):
@@ -80,11 +82,8 @@ def build_graph(
 
     def build_chunk(start: int, stop: int) -> Graph:
         count = stop - start
-        if outlines is None:
-            owner, other, beside = np.zeros((3, 0), np.int32)
-            share, measures = np.zeros(0, np.float32), np.zeros((0, len(LINK_INPUTS)), np.float32)
-        else:
-            owner, other, beside, share, measures = measure_links(outlines[0], find_contacts(*outlines, start, stop))
+        links = measure_links(outlines[0], find_contacts(*outlines, start, stop)) if outlines else _NO_LINKS
+        owner, other, beside, share, measures = links
         owner = owner - start
         link_counts, enclosed = np.bincount(owner, minlength=count), np.bincount(owner, share, count)
         shape = SHAPE.measure(rings.take(np.arange(start, stop))).astype(np.float32)

@@ -8,7 +8,7 @@ from toposhape.arrays import Array, Floats, Ints
 from toposhape.geometry import Rings
 from toposhape.models.network.familiarity import vital_signs
 from toposhape.models.network.inputs import CHUNK_ROWS, Graph, Scaling, build_graph
-from toposhape.models.network.layers import STATE, Pass, Weights, rounds_of, softmax
+from toposhape.models.network.layers import Pass, Weights, rounds_of, softmax
 from toposhape.threads import in_chunks, single_threaded_blas
 
 _WIRING = Graph._fields[1:]
@@ -67,7 +67,9 @@ class NetworkProgram:
 
         with single_threaded_blas():
             graph = build_graph(rings, linked=self.rounds > 0, own=own, encode=encode)
-        state, signs = (np.ascontiguousarray(part) for part in np.hsplit(graph.nodes, [STATE]))
+        state, signs = (
+            np.ascontiguousarray(part) for part in np.hsplit(graph.nodes, [self.weights["node.out"].shape[1]])
+        )
         # A class that the model never learnt is no evidence.
         codes = np.where(self.use_codes & (codes < len(self.weights["codes"])), codes, -1)
         wiring = {name: getattr(graph, name) for name in _WIRING}

@@ -48,5 +48,5 @@ def accuracy_of_guesses(views: Floats, codes: Ints, class_count: int) -> float:
     folds, right = np.arange(len(codes)) % _FOLDS, 0
     for fold in np.unique(folds):
         guesses = guess(views, np.where(folds == fold, -1, codes), class_count).argmax(axis=1)
-        right += np.count_nonzero((guesses == codes)[folds == fold])
+        right += int((guesses == codes)[folds == fold].sum())
     return (right + 1) / (len(codes) + 2)

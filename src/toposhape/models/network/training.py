@@ -16,10 +16,10 @@ from toposhape.models.network.layers import PER_CLASS, ROUNDS, Weights, new_weig
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import accuracy_of_guesses, guess, views_of
 
-VISITS = 150  # to each coded polygon
+VISITS = 250  # to each coded polygon
 
 _RATE = 0.01
-_FEWEST_STEPS, _MOST_STEPS = 80, 6000
+_FEWEST_STEPS, _MOST_STEPS = 200, 8000
 _HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_RUNS = 0.1, 3000, 24
 _LAST_STAGE = 0.25  # of the steps
 
@@ -62,8 +62,8 @@ class Course:
     class_count: int
     random: np.random.Generator
 
-    def uncalibrated(self, codes: Ints, visits: float, doing: str = "Training") -> Weights:
-        weights, lesson = self._first_weights(), Lesson.of(codes, self.class_count)
+    def uncalibrated(self, codes: Ints, visits: float, *, mistrust: float = 0, doing: str = "Training") -> Weights:
+        weights, lesson = self._first_weights(), Lesson.of(codes, self.class_count, mistrust)
         descend(weights, self.atlas, lesson, steps=_steps(codes, visits), rate=_RATE, random=self.random, doing=doing)
         return weights
 
@@ -82,7 +82,7 @@ class Course:
         """Learn from the codes and from guesses at the rest, guess again, and so on.
 
         The network is taught under noise what it guessed without, which spreads each code to the polygons like it.
-        Codes are too few to hold any out, so confidence is matched to the cross-validated accuracy of the first guesses.
+        Codes are too few to hold any out, so confidence is set by the cross-validated accuracy of the first guesses.
         """
         weights, guesses = self._first_weights(), guess(views, codes, self.class_count)
         steps = min(_GUESSING_VISITS * self.atlas.rows // ROWS_PER_STEP, _MOST_GUESSING_STEPS)
@@ -106,7 +106,7 @@ class Course:
 
 def _steps(codes: Ints, visits: float) -> int:
     full_course = np.clip(VISITS * np.count_nonzero(codes >= 0) / ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS)
-    return max(int(full_course * visits / VISITS), _FEWEST_STEPS // 2)
+    return max(int(full_course * visits / VISITS), _FEWEST_STEPS // 3)
 
 
 def _held_out(codes: Ints) -> Bools:

@@ -1,0 +1,183 @@
+"""Every figure of accuracy, confidence, stability and auditing, beside the peer's.
+
+Run ``python -m benchmarks.accuracy``, with TOPOSHAPE_CORPUS set, or name the parts that you want.
+"""
+
+import argparse
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import geopandas
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score
+
+import toposhape
+from benchmarks import miscoding, peer
+from toposhape.jobs.scores import Evaluation, score
+
+Row = list[object]
+SEEDS = range(3)
+
+
+@cache
+def read(name: str) -> geopandas.GeoDataFrame:
+    return geopandas.read_parquet(Path(os.environ["TOPOSHAPE_CORPUS"], f"{name}.parquet"))
+
+
+@cache
+def trained(label: str, method: str) -> tuple[toposhape.Model, float]:
+    started = time.perf_counter()
+    return toposhape.train(read("os/swindon-train"), label, method=method), time.perf_counter() - started
+
+
+@cache
+def peer_features(name: str) -> np.ndarray:
+    return peer.all_features(read(name))
+
+
+def peer_score(features: np.ndarray, taught: pd.Series, test: str, truth: pd.Series) -> Evaluation:
+    """Train the peer on features with labels, and score it on the rows of a map that have a true label."""
+    classes = pd.Index(pd.concat([taught, truth]).dropna().unique())
+    scored = truth.notna().to_numpy()
+    chances = peer.fit(features, classes.get_indexer(taught), taught.nunique()).predict(peer_features(test)[scored])
+    areas = read(test).area.to_numpy()[scored]
+    return score(list(classes), classes.get_indexer(truth[scored]), chances.argmax(axis=1), chances.max(axis=1), areas)
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return f"{100 * share:.{digits}f}"
+
+
+def main_job() -> Iterator[Row]:
+    yield ["Label", "Method", "Accuracy", "Macro-F1", "Accepted at 99%", "Calibration error", "Training, s"]
+    for label, methods in {"class6": ["context", "shape"], "class": ["context"]}.items():
+        results = {}
+        for method in methods:
+            model, seconds = trained(label, method)
+            results[f"`{method}`"] = toposhape.evaluate(read("os/swindon-test"), label, model=model), f"{seconds:.0f}"
+        taught, truth = read("os/swindon-train")[label], read("os/swindon-test")[label]
+        results["peer"] = peer_score(peer_features("os/swindon-train"), taught, "os/swindon-test", truth), ""
+        for name, (result, seconds) in results.items():
+            shares = map(percent, (result.accuracy, result.macro_f1, result.acceptance[1].share))
+            yield [f"`{label}`", name, *shares, f"{result.expected_calibration_error:.3f}", seconds]
+
+
+def stability() -> Iterator[Row]:
+    town = read("os/swindon-test")
+    dense = town.segmentize(1)
+    changes = {
+        "Rotated by 37°": town.rotate(37, origin=tuple(town.total_bounds[:2])),
+        "Mirrored": town.scale(-1, 1, origin=tuple(town.total_bounds[:2])),
+        "Shifted by 12 km": town.translate(12_345.678, -987.654),
+        "Rows shuffled": town.geometry.sample(frac=1, random_state=0),
+        "A vertex every metre": dense,
+        "The same, rounded to millimetres": dense.transform(lambda xy: xy.round(3)),
+        "In degrees": town.geometry.to_crs(4326),
+    }
+    models = [trained("class6", method)[0] for method in ("context", "shape")]
+    before = [toposhape.classify(town, model).pred_class for model in models]
+    yield ["Classes changed, per cent", "`context`", "`shape`"]
+    for name, changed in changes.items():
+        after = [toposhape.classify(changed, model).pred_class.sort_index() for model in models]
+        yield [name, *(percent((old != new).mean(), 2) for old, new in zip(before, after, strict=True))]
+
+
+def few_labels() -> Iterator[Row]:
+    town = read("os/swindon-test")
+    yield ["Random labels", "Accuracy on the rest", "Range", "Calibration error", "Peer"]
+    for count in (200, 1000):
+        ours, theirs = [], []
+        for seed in SEEDS:
+            given = town["class"].dropna().sample(count, random_state=seed).reindex(town.index)
+            coded = toposhape.classify(town.assign(given=given), label="given", seed=seed)
+            truth = town["class"].where(given.isna())
+            ours.append(toposhape.evaluate(coded.assign(truth=truth), "truth", predicted="pred_class"))
+            theirs.append(peer_score(peer_features("os/swindon-test"), given, "os/swindon-test", truth).accuracy)
+        accuracies, error = (
+            [result.accuracy for result in ours],
+            np.mean([result.expected_calibration_error for result in ours]),
+        )
+        spread = f"{percent(min(accuracies))} to {percent(max(accuracies))}"
+        yield [f"{count:,}", percent(np.mean(accuracies)), spread, f"{error:.3f}", percent(np.mean(theirs))]
+
+
+def starter() -> Iterator[Row]:
+    names = sorted(f"open/{path.stem}" for path in Path(os.environ["TOPOSHAPE_CORPUS"], "open").glob("*.parquet"))
+    features, taught = (
+        np.vstack([peer_features(name) for name in names]),
+        pd.concat([read(name).general for name in names]),
+    )
+    results = {
+        "starter": toposhape.evaluate(read("os/swindon-test"), "general", model="starter"),
+        "peer, trained on the open maps": peer_score(
+            features, taught, "os/swindon-test", read("os/swindon-test").general
+        ),
+    }
+    classes = sorted(taught.dropna().unique())
+    yield ["Model", "Accuracy", *(f"F1 {name}" for name in classes), "Calibration error"]
+    for name, result in results.items():
+        f1 = {each.label: each.f1 for each in result.classes}
+        yield [
+            name,
+            percent(result.accuracy),
+            *(percent(f1[each]) for each in classes),
+            f"{result.expected_calibration_error:.3f}",
+        ]
+
+
+def audit() -> Iterator[Row]:
+    town = read("os/swindon-test")
+    cases = {
+        "`swindon-test-miscoded`": read("os/swindon-test-miscoded"),
+        "`swindon-train-2004`": read("os/swindon-train-2004"),
+    }
+    for name, spoil in {"Any other class": miscoding.uniformly, "Whole streets": miscoding.whole_streets}.items():
+        cases[name] = town.assign(true_class=town["class"], **{"class": spoil(town, "class", np.random.default_rng(0))})
+    yield ["Errors", "Wrong", "Estimated", "In the top 5%", "Peer", "Average precision", "Peer"]
+    for name, case in cases.items():
+        scored = case["class"].notna() & case.true_class.notna()
+        wrong = (case["class"] != case.true_class)[scored]
+        ours, theirs = toposhape.audit(case, "class").suspicion[scored], peer_suspicion(case)[scored]
+        caught = [percent(wrong[each.nlargest(len(each) // 20).index].sum() / wrong.sum()) for each in (ours, theirs)]
+        yield [
+            name,
+            wrong.sum(),
+            f"{ours.sum():.0f}",
+            *caught,
+            *(f"{average_precision_score(wrong, each):.2f}" for each in (ours, theirs)),
+        ]
+
+
+def peer_suspicion(case: geopandas.GeoDataFrame) -> pd.Series:
+    with TemporaryDirectory() as folder:
+        peer.audit(case, argparse.Namespace(label="class", out=Path(folder, "out.parquet")))
+        return pd.read_parquet(Path(folder, "out.parquet")).suspicion
+
+
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+    "main": main_job,
+    "stability": stability,
+    "few-labels": few_labels,
+    "starter": starter,
+    "audit": audit,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}")
+    warnings.simplefilter("ignore")  # the peer's libraries are talkative
+    for part in parser.parse_args().parts or PARTS:
+        for number, row in enumerate(PARTS[part]()):
+            print("| " + " | ".join(map(str, row)) + " |" + ("" if number else "\n|" + "---|" * len(row)), flush=True)
+        print()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+import geopandas
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+import shapely
+from click.testing import CliRunner
+from sklearn.metrics import average_precision_score
+
+import toposhape
+from toposhape.cli.audit import audit as audit_command
+from toposhape.geometry import rings_of
+from toposhape.models import run_whole
+from toposhape.models.audit import Mistakes, cross_fitted
+
+
+@pytest.fixture(scope="module")
+def town():
+    return toposhape.synthetic_town(2, 3)
+
+
+@pytest.fixture(scope="module")
+def model(town):
+    return toposhape.train(town, "class")
+
+
+def test_planted_errors_come_first_and_a_class_of_one_is_audited(town):
+    codes = town["class"].copy()
+    wrong = [*town[codes == "building"].index[::60], *town[codes == "road"].index[:1]]
+    lone, uncoded = town[codes == "field"].index[0], town[codes == "garden"].index[0]
+    codes[wrong], codes[lone], codes[uncoded] = "garden", "bandstand", None
+    estimates = []
+    result = toposhape.audit(town.assign(code=codes), "code", estimate=estimates.append)
+    assert set(wrong) <= set(result.suspicion.nlargest(len(wrong) + 3).index)
+    assert result.pred_class[wrong].equals(town["class"][wrong])
+    assert 0 <= result.suspicion[lone] <= 1
+    assert result.loc[uncoded, ["suspicion", "reason"]].isna().all()
+    expected = dict(zip(estimates[0].classes, estimates[0].expected_wrong, strict=True))
+    assert expected["garden"] == pytest.approx(len(wrong), abs=2)
+
+
+def test_a_polygons_own_code_has_no_say_in_its_class_but_has_in_its_neighbours(town, model):
+    before = toposhape.audit(town, "class", model=model)
+    for row in town.groupby("class").head(2).index:
+        changed = town.copy()
+        changed.loc[row, "class"] = "water" if town["class"][row] != "water" else "road"
+        after = toposhape.audit(changed, "class", model=model)
+        assert after.pred_class[row] == before.pred_class[row]
+        assert after.pred_conf[row] == before.pred_conf[row]
+        assert (after.pred_conf != before.pred_conf).any()
+
+
+def test_without_a_model_a_code_is_not_learnt_by_the_network_that_judges_it():
+    town = toposhape.synthetic_town(0, 1)
+    rings, (codes, classes) = rings_of(town.geometry), pd.factorize(town["class"])
+
+    def chances(codes):
+        inspection = cross_fitted(rings, codes, pa.array(classes), seed=0)
+        return run_whole(inspection, rings, inspection.marked(codes))["probabilities"]
+
+    changed = codes.copy()
+    changed[7] = (codes[7] + 1) % len(classes)
+    np.testing.assert_array_equal(chances(changed)[7], chances(codes)[7])
+
+
+@pytest.mark.parametrize("method", ["context", "shape", "bayes"])
+def test_tiles_leave_no_seam(town, model, method):
+    chosen = model if method == "context" else toposhape.train(town, "class", method=method)
+    whole, tiled = (toposhape.audit(town, "class", model=chosen, tile_size=size) for size in (None, 150))
+    assert tiled.reason.equals(whole.reason)
+    np.testing.assert_allclose(tiled.suspicion, whole.suspicion, atol=1e-5)
+
+
+def test_the_reason_gives_size_and_neighbours(model):
+    strips = [
+        shapely.box(0, 0, 60, 3),
+        shapely.box(0, -7, 60, 0),
+        shapely.box(0, 3, 20, 23),
+        shapely.box(90, 0, 91.5, 1),
+        None,
+    ]
+    frame = geopandas.GeoDataFrame({"code": ["building", "road", "garden", "pond", "road"]}, geometry=strips, crs=28992)
+    result = toposhape.audit(frame, "code", model=model)
+    assert (
+        result.reason[0]
+        == f"Looks like {result.pred_class[0]}, not building: 3 m wide and 60 m long, between road and garden"
+    )
+    assert result.reason[2].endswith(": 400 m², next to building")
+    assert result.reason[3].endswith("(the model does not know pond): 1.5 m², with no coded neighbour")
+    assert result.suspicion.isna().tolist() == [False, False, False, True, True]
+    assert result.pred_note[4] == "no geometry"
+
+
+def test_codes_that_a_model_cannot_judge_are_refused(town, model):
+    with pytest.raises(toposhape.InputError, match="--class-map"):
+        toposhape.audit(town.assign(code="x" + town["class"]), "code", model=model)
+    with pytest.raises(toposhape.InputError, match="only one class"):
+        toposhape.audit(town.assign(code="road"), "code")
+
+
+@pytest.mark.parametrize("slip", [0, 2])
+def test_the_rate_of_each_slip_is_recovered(slip):
+    random, count = np.random.default_rng(0), 20_000
+    chances = random.dirichlet([0.08, 0.08, 0.02, 0.02, 0.01], count)
+    truth = (chances.cumsum(axis=1) < random.random((count, 1))).sum(axis=1)
+    neighbours = np.argsort(random.random((count, 5)), axis=1)[:, :2]
+    copied = np.where(neighbours[:, 0] != truth, neighbours[:, 0], neighbours[:, 1])
+    wrong = random.random(count) < 0.05
+    codes = np.where(wrong, copied if slip == 0 else (truth + random.integers(1, 5, count)) % 5, truth)
+    outputs = {"probabilities": chances, "neighbours": neighbours, "shares": np.full((count, 2), 0.5)}
+    mistakes = Mistakes.fit(outputs, codes)
+    assert mistakes.rates[slip] == pytest.approx(0.05, abs=0.01)
+    assert mistakes.suspicion(outputs, codes, slice(None)).sum() == pytest.approx(wrong.sum(), rel=0.15)
+
+
+def test_the_command_prints_the_estimate_and_writes_the_map_and_page(town, model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    town.to_parquet("town.parquet")
+    model.save("m")
+    run = CliRunner().invoke(audit_command, "town.parquet --label class --model m -o out.parquet --report out.html")
+    assert run.exit_code == 0
+    assert "Estimated wrong" in run.stdout
+    assert geopandas.read_parquet("out.parquet").suspicion.between(0, 1).all()
+    assert (tmp_path / "out.html").read_text(encoding="utf-8").startswith("<!")
+
+
+def test_wrong_codes_are_found_on_a_real_map(corpus):
+    result = toposhape.audit(corpus / "os/swindon-test-miscoded.parquet", "class").dropna(subset="class")
+    wrong = result["class"] != result.true_class
+    assert average_precision_score(wrong, result.suspicion) >= 0.68
+    assert wrong[result.suspicion.nlargest(len(result) // 20).index].sum() >= 0.94 * wrong.sum()

@@ -1,0 +1,50 @@
+import geopandas
+import pytest
+
+import toposhape
+
+
+@pytest.fixture(scope="module")
+def test_map(corpus):
+    return geopandas.read_parquet(corpus / "os/swindon-test.parquet")
+
+
+@pytest.fixture(scope="module")
+def model(corpus):
+    return toposhape.train(corpus / "os/swindon-train.parquet", "class6")
+
+
+def test_the_default_model_makes_half_the_peers_errors_and_is_calibrated(model, test_map, caplog):
+    result = toposhape.evaluate(test_map, "class6", model=model)
+    assert result.accuracy >= 0.957
+    assert result.macro_f1 >= 0.85
+    assert result.expected_calibration_error <= 0.02
+    assert result.acceptance[1].share >= 0.9
+    assert "unlike" not in caplog.text
+
+
+def test_classes_stay_when_a_real_map_is_turned_shuffled_and_densified(model, test_map):
+    corner = tuple(test_map.total_bounds[:2])
+    changed = (
+        test_map.segmentize(1).scale(-1, 1, origin=corner).rotate(37, origin=corner).sample(frac=1, random_state=0)
+    )
+    before, after = (toposhape.classify(town, model).pred_class.sort_index() for town in (test_map, changed))
+    assert (before != after).mean() < 0.005
+
+
+@pytest.mark.parametrize("name", ["nl-hilversum", "ch-feldbrunnen"])
+def test_another_countrys_map_is_said_to_be_unlike(model, corpus, name, caplog):
+    toposhape.classify(corpus / f"open/{name}.parquet", model)
+    assert "unlike the training data" in caplog.text
+
+
+def test_the_bundled_model_codes_a_country_that_it_never_saw(test_map):
+    result = toposhape.evaluate(test_map, "general", model="starter")
+    assert result.accuracy >= 0.82
+    assert next(each.f1 for each in result.classes if each.label == "building") >= 0.9
+
+
+def test_two_hundred_labels_code_a_real_map(test_map):
+    given = test_map["class"].dropna().sample(200, random_state=0).reindex(test_map.index)
+    coded = toposhape.classify(test_map.assign(given=given), label="given")
+    assert (coded.pred_class == test_map["class"])[given.isna() & test_map["class"].notna()].mean() >= 0.84
