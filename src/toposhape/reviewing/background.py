@@ -49,8 +49,9 @@ class Repeater:
                 self._task()
                 self.failure = None
             except Exception as error:  # the person's work must go on, and be saved, whatever befalls the model
-                logger.exception("Retraining failed.")
                 self.failure = error
+                if not self._stopped:  # a run that outlives the review fails when the interpreter shuts down
+                    logger.exception("Retraining failed.")
             with self._changed:
                 self._served = requested
                 self._changed.notify_all()
