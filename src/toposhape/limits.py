@@ -1,6 +1,7 @@
 """Sizes past which input is refused. Each is far above real use."""
 
 MAX_VERTICES = 5_000_000  # in one polygon
+MAX_OVERLAP_DEPTH = 16  # of a heap of polygons, past which none of them has neighbours
 MAX_CLASSES = 1_000
 MAX_MODEL_BYTES = 256 * 2**20  # unpacked
 MAX_GAP = 10.0  # metres that polygonize may close

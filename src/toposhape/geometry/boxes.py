@@ -39,7 +39,7 @@ def curve_positions(boxes: Floats) -> Ints:
         for bit in range(_CURVE_BITS - 1, -1, -1):
             right, upper = x >> bit & 1, y >> bit & 1
             position = position << 2 | (3 * right) ^ upper
-            # The lower quadrants hold the curve transposed, and the lower right one reflected too. Masks avoid branches.
+            # The lower quadrants hold the curve transposed, and the right one reflected too. Masks avoid branches.
             reflect = -(right & ~upper & 1)
             swap = (x ^ y) & (upper - 1)
             x, y = x ^ swap ^ reflect, y ^ swap ^ reflect

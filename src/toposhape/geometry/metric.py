@@ -8,18 +8,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Floats
+from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import notice
+from toposhape.geometry.wkb import parse, spans
 
 if TYPE_CHECKING:
     import pyproj
 
 _EARTH_RADIUS = 6_371_000.0
 # A national grid is measured as it stands, so that areas are those that any GIS gives.
-_MOST_DISTORTION_HERE = 0.002
+_MOST_DISTORTION_HERE = 0.003
 _MOST_DISTORTION_ANYWHERE = 0.02
 _TINY = 0.01  # metres across
+_SAMPLE_ROWS = 1000
+_SMALLEST_LINE, _LARGEST_SAMPLE = 41, 2**24  # bytes of WKB
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,12 @@ class MetricFrame:
 
     def to_metres(self, xy: Floats) -> Floats:
         if self.projection is not None:
-            return np.column_stack(self.projection.transform(*xy.T.copy()))
+            return np.column_stack(self.projection.transform(xy[:, 0], xy[:, 1]))
         return xy if self.unit == 1 else xy * self.unit
 
     def from_metres(self, xy: Floats) -> Floats:
         if self.projection is not None:
-            return np.column_stack(self.projection.transform(*xy.T.copy(), direction="INVERSE"))
+            return np.column_stack(self.projection.transform(xy[:, 0], xy[:, 1], direction="INVERSE"))
         return xy if self.unit == 1 else xy / self.unit
 
     def scale_at(self, xy: Floats) -> Floats:
@@ -73,20 +76,32 @@ def metric_frame(crs: pyproj.CRS | None, metres_per_unit: float | None, sample: 
     unit = crs.axis_info[0].unit_conversion_factor if crs.axis_info else 1.0
     if metres_per_unit is not None and crs.is_projected and not np.isclose(unit, metres_per_unit, rtol=1e-5):
         return MetricFrame(metres_per_unit)  # a drawing in millimetres on a national grid
-    if not len(boxes):
-        return MetricFrame(1.0 if crs.is_geographic else unit)
-    points = boxes[np.linspace(0, len(boxes) - 1, 32).astype(int), :2]
+    points = boxes[np.linspace(0, len(boxes) - 1, 32).astype(int), :2] if len(boxes) else np.zeros((1, 2))
     if not (crs.is_geographic or crs.is_projected) or (crs.is_projected and _is_true_to_scale(crs, unit, points)):
         return MetricFrame(unit)
     return MetricFrame(projection=_centred_projection(crs, points))
 
 
+def telling_rows(wkb: pa.Array) -> Ints:
+    """The rows that can say where a map is and how large its features are: not null, empty or a point."""
+    _, starts, stops = spans(wkb)
+    return np.flatnonzero(stops - starts >= _SMALLEST_LINE)
+
+
 def _sample_boxes(sample: pa.Array) -> Floats:
     import shapely
 
-    rows = sample.drop_null().slice(0, 1000) if sample.null_count else sample.slice(0, 1000)
-    boxes: Floats = shapely.bounds(shapely.from_wkb(np.array(rows.to_pylist(), object), on_invalid="ignore"))
-    return boxes[np.isfinite(boxes).all(axis=1)]
+    content, starts, stops = spans(sample)
+    rows = telling_rows(sample)
+    rows = rows[:_SAMPLE_ROWS] if len(rows) else np.flatnonzero(stops > starts)[:_SAMPLE_ROWS]
+    # Huge rows are left to the parser, which refuses them before it copies them.
+    is_huge = stops[rows] - starts[rows] > _LARGEST_SAMPLE
+    stored = np.array([content[starts[row] : stops[row]].tobytes() for row in rows[~is_huge]], object)
+    with np.errstate(invalid="ignore"):
+        boxes = [shapely.bounds(shapely.from_wkb(stored, on_invalid="ignore"))]
+    boxes += [parse(sample.slice(row, 1)).boxes() for row in rows[is_huge][:1]]
+    found: Floats = np.concatenate(boxes)
+    return found[np.isfinite(found).all(axis=1)]
 
 
 def _refuse_degrees(boxes: Floats, crs: pyproj.CRS | None) -> None:
@@ -104,11 +119,13 @@ def _to_degrees(crs: pyproj.CRS) -> pyproj.Transformer:
     """To longitude and latitude on the CRS's own datum, so that no datum shift is looked up."""
     import pyproj
 
-    return pyproj.Transformer.from_crs(crs, pyproj.crs.GeographicCRS(datum=crs.geodetic_crs.datum), always_xy=True)
+    degrees = pyproj.crs.GeographicCRS(datum=(crs.geodetic_crs or crs).datum)
+    return pyproj.Transformer.from_crs(crs, degrees, always_xy=True)
 
 
 def _is_true_to_scale(crs: pyproj.CRS, unit: float, points: Floats) -> bool:
     to_degrees, ellipsoid = _to_degrees(crs), crs.get_geod()
+    assert ellipsoid is not None  # every projected CRS has one
 
     def distortion(x: Floats, y: Floats) -> float:
         step = 1 / unit

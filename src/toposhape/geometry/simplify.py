@@ -7,7 +7,9 @@ from toposhape.compiled import inlined, kernel
 from toposhape.geometry.integrals import area_and_length
 from toposhape.geometry.rings import Rings
 
-_LONG_SPAN = 2048  # vertices
+_TIE = 1e-6  # relative; above the rounding error of national grid coordinates
+_STRAIGHT = 1e-7  # metres that rounding may move a vertex off a straight side
+_FREE_WORK, _WORK_PER_VERTEX = 2**21, 32  # distances measured in a ring before its splits are kept central
 
 
 @inlined
@@ -42,6 +44,46 @@ def _outline_centre(xy: Floats, start: int, stop: int) -> tuple[float, float]:
 
 
 @inlined
+def _score(distance: float, off_centre: float) -> float:
+    """Along an edge that is parallel to the chord, this favours one of the edge's ends."""
+    return distance * (1 + 1e-4 * off_centre)
+
+
+@inlined
+def _wrapped(place: int, start: int, stop: int) -> int:
+    return place if place < stop else place - (stop - start)
+
+
+@inlined
+def _is_corner(xy: Floats, start: int, stop: int, vertex: int) -> bool:
+    before, after = vertex - 1 if vertex > start else stop - 1, _wrapped(vertex + 1, start, stop)
+    return _offset(xy, before, after, vertex)[0] > _STRAIGHT**2
+
+
+@inlined
+def _splits(xy: Floats, start: int, stop: int, first: int, last: int, margin: int) -> tuple[float, int, int]:
+    """A span's greatest squared distance from its chord, and the first and last of the corners that tie for it.
+
+    To split at only one of them would make the result depend on which way round the ring runs.
+    """
+    a, b = _wrapped(first, start, stop), _wrapped(last, start, stop)
+    split, best, runner_up, worst = 0, -1.0, -1.0, 0.0
+    for place in range(first + 1, last):
+        distance, off_centre = _offset(xy, a, b, _wrapped(place, start, stop))
+        score = _score(distance, off_centre) if first + margin <= place <= last - margin else -1.0
+        worst, runner_up = max(worst, distance), max(runner_up, min(score, best))
+        split, best = (place, score) if score > best else (split, best)
+    low, high = last, first
+    if runner_up > best * (1 - _TIE) > 0:
+        for place in range(first + max(margin, 1), last - max(margin, 1) + 1):
+            vertex = _wrapped(place, start, stop)
+            distance, off_centre = _offset(xy, a, b, vertex)
+            if _score(distance, off_centre) > best * (1 - _TIE) and _is_corner(xy, start, stop, vertex):
+                low, high = min(low, place), place
+    return (worst, low, high) if low <= high else (worst, split, split)
+
+
+@inlined
 def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools, ends: Ints) -> None:
     """Douglas and Peucker's method, from two ends that the shape itself picks. Places past `stop` wrap round."""
     count = stop - start
@@ -49,23 +91,18 @@ def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools,
     first = _farthest_from(xy, start, stop, centre_x, centre_y)
     second = _farthest_from(xy, start, stop, xy[first, 0], xy[first, 1])
     ends[0], ends[1], depth = first + count, second if second > first else second + count, 2
+    work_left = _FREE_WORK + _WORK_PER_VERTEX * count
     while depth:
         last = ends[depth - 1]
-        a, b = first - count * (first >= stop), last - count * (last >= stop)
-        split, best, worst = 0, -1.0, 0.0
-        # Splitting a long span near its middle bounds the time that a zigzag or a spiral can take.
-        margin = (last - first) // 4 if last - first > _LONG_SPAN else 0
-        for place in range(first + 1, last):
-            distance, off_centre = _offset(xy, a, b, place - count * (place >= stop))
-            worst = max(worst, distance)
-            # Along an edge that is parallel to the chord, this picks one of the edge's ends.
-            score = distance * (1 + 1e-4 * off_centre)
-            if score > best and first + margin <= place <= last - margin:
-                split, best = place, score
-        if worst > tolerance**2:
-            ends[depth], depth = split, depth + 1
-        else:
-            keep[b], first, depth = True, last, depth - 1
+        if last - first > 1:
+            # Splitting near the middle bounds the time that a long zigzag or spiral can take.
+            work_left -= last - first
+            worst, low, high = _splits(xy, start, stop, first, last, (last - first) // 4 if work_left < 0 else 0)
+            if worst > tolerance**2:
+                ends[depth], ends[depth + 1] = high, low
+                depth += 1 + (low < high)
+                continue
+        keep[_wrapped(last, start, stop)], first, depth = True, last, depth - 1
 
 
 @kernel

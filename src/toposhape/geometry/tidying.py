@@ -34,13 +34,14 @@ def _reverse(xy: Floats, start: int, stop: int) -> None:
 
 @inlined
 def _largest_part(rings: Rings, row: int) -> int:
-    """The outer ring that encloses most."""
+    """The outer ring that encloses most; of two that tie, the longer."""
     largest, most = rings.row_starts[row], -1.0
     if rings.row_starts[row + 1] - largest > 1:
         for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
-            area = abs(area_and_length(rings.xy, rings.ring_starts[ring], rings.ring_starts[ring + 1])[0])
-            if area > most and not rings.is_hole[ring]:
-                largest, most = ring, area
+            area, length = area_and_length(rings.xy, rings.ring_starts[ring], rings.ring_starts[ring + 1])
+            size = abs(area) + _SAME_POINT * length  # more than rounding can add to an area
+            if size > most and not rings.is_hole[ring]:
+                largest, most = ring, size
     return int(largest)
 
 

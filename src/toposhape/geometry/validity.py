@@ -33,10 +33,8 @@ def _fill_boxes(xy: Floats, following: Ints, edge_boxes: Floats, block_boxes: Fl
             low, high = min(xy[edge, axis], xy[following[edge], axis]), max(xy[edge, axis], xy[following[edge], axis])
             edge_boxes[axis, edge], edge_boxes[axis + 2, edge] = low, high
             if edge % _BLOCK:
-                low, high = (
-                    min(low, block_boxes[axis, edge // _BLOCK]),
-                    max(high, block_boxes[axis + 2, edge // _BLOCK]),
-                )
+                low = min(low, block_boxes[axis, edge // _BLOCK])
+                high = max(high, block_boxes[axis + 2, edge // _BLOCK])
             block_boxes[axis, edge // _BLOCK], block_boxes[axis + 2, edge // _BLOCK] = low, high
 
 
@@ -60,14 +58,33 @@ def _edges_meet(xy: Floats, following: Ints, edge_boxes: Floats, block_boxes: Fl
 
 
 @inlined
-def _winding(xy: Floats, following: Ints, start: int, stop: int) -> int:
-    """How many times the other rings wind round the ring from `start` to `stop`, which touches none of them."""
+def _winding(xy: Floats, following: Ints, start: int, stop: int, point: int) -> int:
+    """How many times the rings from `start` to `stop` wind round a vertex that is on none of them."""
     winding = 0
-    for edge in range(len(xy)):
-        rises = int(xy[following[edge], 1] > xy[start, 1]) - int(xy[edge, 1] > xy[start, 1])
-        if rises and not start <= edge < stop and rises * _side(xy, edge, following[edge], start) > 0:
+    for edge in range(start, stop):
+        rises = int(xy[following[edge], 1] > xy[point, 1]) - int(xy[edge, 1] > xy[point, 1])
+        if rises and rises * _side(xy, edge, following[edge], point) > 0:
             winding += rises
     return winding
+
+
+@inlined
+def _is_misplaced(rings: Rings, row: int, xy: Floats, following: Ints) -> bool:
+    """Whether, of rings that do not touch, a part is inside another or a hole is not inside its own part."""
+    first, part, stop_ring = vertex_span(rings, row)[0], rings.row_starts[row], rings.row_starts[row + 1]
+    while part < stop_ring:
+        next_part = part + 1
+        while next_part < stop_ring and rings.is_hole[next_part]:
+            next_part += 1
+        low, high = rings.ring_starts[part] - first, rings.ring_starts[next_part] - first
+        for ring in range(part, next_part):
+            start, stop = rings.ring_starts[ring] - first, rings.ring_starts[ring + 1] - first
+            in_own_part = _winding(xy, following, low, start, start) + _winding(xy, following, stop, high, start)
+            in_others = _winding(xy, following, 0, low, start) + _winding(xy, following, high, len(xy), start)
+            if in_own_part != rings.is_hole[ring] or in_others:
+                return True
+        part = next_part
+    return False
 
 
 @kernel
@@ -88,7 +105,6 @@ def screen(rings: Rings) -> tuple[Bools, Bools]:
             for vertex in range(start, start if doubtful[row] else stop):
                 following[vertex] = vertex + 1 if vertex + 1 < stop else start
         doubtful[row] = doubtful[row] or _edges_meet(xy, following, edge_boxes, block_boxes)
-        for ring in range(first_ring, stop_ring if stop_ring - first_ring > 1 else first_ring):
-            start, stop = rings.ring_starts[ring] - first, rings.ring_starts[ring + 1] - first
-            doubtful[row] = doubtful[row] or _winding(xy, following, start, stop) != rings.is_hole[ring]
+        if stop_ring - first_ring > 1:
+            doubtful[row] = doubtful[row] or _is_misplaced(rings, row, xy, following)
     return doubtful, flat

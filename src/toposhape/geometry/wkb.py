@@ -16,25 +16,27 @@ _LARGEST_COORDINATE = 1e15  # refuses NaN and infinity too
 
 def parse(wkb: pa.Array) -> Rings:
     """The rings of each row as they were stored: closed, in any winding, and in the file's own coordinates."""
+    rings, too_many = _parse(*spans(wkb))
+    if too_many:
+        raise InputError(f"A polygon has more than {MAX_VERTICES:,} vertices, the limit. Simplify it or leave it out.")
+    return rings
+
+
+def spans(wkb: pa.Array) -> tuple[Ints, Ints, Ints]:
+    """A column's bytes, and where each row starts and stops in them. A null row has none."""
     if wkb.type not in (pa.binary(), pa.large_binary()):
         wkb = wkb.cast(pa.large_binary())
     valid, offsets, data = wkb.buffers()
     first, last = wkb.offset, wkb.offset + len(wkb)
     offset_type = np.int32 if wkb.type == pa.binary() else np.int64
-    starts = np.frombuffer(offsets, offset_type)[first : last + 1].astype(np.int64) if len(wkb) else np.zeros(1, int)
-    stops = starts[1:].copy()
+    bounds = np.frombuffer(offsets, offset_type, last + 1)[first:] if len(wkb) else np.zeros(1)
+    starts, stops = bounds[:-1].astype(np.int64), bounds[1:].astype(np.int64)
     if wkb.null_count:
         is_null = np.unpackbits(np.frombuffer(valid, np.uint8), count=last, bitorder="little")[first:] == 0
-        stops[is_null] = starts[:-1][is_null]
+        stops[is_null] = starts[is_null]
     content = np.frombuffer(data or b"", np.uint8)
     content.flags.writeable = False  # one array type, so one compilation
-    rings = _parse(content, starts, stops)
-    longest = np.diff(rings.ring_starts[rings.row_starts]).max(initial=0)
-    if longest > MAX_VERTICES:
-        raise InputError(
-            f"A polygon has {longest:,} vertices, and the limit is {MAX_VERTICES:,}. Simplify it or leave it out."
-        )
-    return rings
+    return content, starts, stops
 
 
 @inlined
@@ -62,8 +64,9 @@ def _copy_points(data: Ints, at: int, count: int, stride: int, little_endian: bo
 
 
 @kernel
-def _parse(data: Ints, starts: Ints, stops: Ints) -> Rings:
-    rows, most_points = len(stops), (starts[-1] - starts[0]) // 16
+def _parse(data: Ints, starts: Ints, stops: Ints) -> tuple[Rings, bool]:
+    """The rings, and whether a row has too many vertices. Those are not copied, so they never take any memory."""
+    rows, most_points, too_many = len(stops), (stops - starts).sum() // 16, False
     xy, is_hole = np.empty((most_points, 2)), np.empty(most_points, np.bool_)
     ring_starts, row_starts = np.empty(most_points + 1, np.int64), np.zeros(rows + 1, np.int64)
     notes = np.empty(rows, np.uint8)
@@ -94,7 +97,9 @@ def _parse(data: Ints, starts: Ints, stops: Ints) -> Rings:
             for ring in range(count):
                 points = int(np.int64(_unsigned(data, at, 4, little_endian))) if at + 4 <= stop else 0
                 first, end = ring_starts[ring_count], at + 4 + points * stride
-                sound = end <= stop and _copy_points(data, at + 4, points, stride, little_endian, xy, first)
+                too_many |= end <= stop and first + points - ring_starts[row_starts[row]] > MAX_VERTICES
+                sound = end <= stop and not too_many
+                sound = sound and _copy_points(data, at + 4, points, stride, little_endian, xy, first)
                 if not sound:
                     break
                 at = end
@@ -102,11 +107,9 @@ def _parse(data: Ints, starts: Ints, stops: Ints) -> Rings:
                     is_hole[ring_count] = ring > 0 and ring_count > row_starts[row]
                     ring_count += 1
                     ring_starts[ring_count] = first + points
-        if pending or not sound:
+        if pending or not sound or at > stop:
             ring_count, note = row_starts[row], Note.UNREADABLE
         notes[row] = Note.NONE.value if ring_count > row_starts[row] else note.value
         row_starts[row + 1] = ring_count
-    vertex_count = ring_starts[ring_count]
-    return Rings(
-        xy[:vertex_count], ring_starts[: ring_count + 1], row_starts, is_hole[:ring_count], np.ones(rows), notes
-    )
+    xy, ring_starts = xy[: ring_starts[ring_count]], ring_starts[: ring_count + 1]
+    return Rings(xy, ring_starts, row_starts, is_hole[:ring_count], np.ones(rows), notes), too_many

@@ -13,6 +13,7 @@ from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import MapLike, Source, to_arrow, unused_name
 from toposhape.geometry import MetricFrame, Rings, metric_frame, read_boxes, read_rings
+from toposhape.geometry.metric import telling_rows
 from toposhape.tiles.halo import meeting
 
 LabelLike: TypeAlias = str | Sequence[Any] | Array
@@ -45,7 +46,12 @@ def wkb_batches(source: Source) -> Iterator[pa.Array]:
 def frame_of(source: Source) -> MetricFrame:
     """The plane in metres on which the whole map is measured."""
     if source not in _frames:
-        sample = next((wkb for wkb in wkb_batches(source) if wkb.null_count < len(wkb)), None)
+        sample = None
+        for wkb in wkb_batches(source):
+            if wkb.null_count < len(wkb):
+                sample = wkb
+                if len(telling_rows(wkb)):
+                    break
         if sample is None:
             raise InputError(f"{source.name} has no geometry to work on. Check the file, --layer and --where.")
         _frames[source] = metric_frame(source.crs, source.metres_per_unit, sample)

@@ -6,18 +6,15 @@ and edges that were surveyed twice need no special care. Each polygon's contacts
 
 import numpy as np
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Array, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, search
-from toposhape.geometry.rings import Rings
-from toposhape.neighbours.outlines import CHAIN_LENGTH, Outlines, segment_box, trace
-from toposhape.threads import in_chunks
+from toposhape.neighbours.joining import join_pieces
+from toposhape.neighbours.outlines import CHAIN_LENGTH, SLACK, Outlines, Record, segment_box
 
 REACH = 0.17  # metres; not round, so that drawn dimensions do not sit on the threshold
 
 _FACING = -0.75  # the cosine between headings below which two segments run against each other
-_SHORTEST = 0.17  # metres; anything less is two corners that meet
-_LONGEST_BREAK = 0.43  # metres of boundary that may be missing from one contact
 
 # A contact runs along the polygon's own ring from (segment, offset) for `length`, starting `along` that ring.
 # The other polygon's ring runs the opposite way, and the `other_*` fields place the same two points on it.
@@ -30,27 +27,16 @@ CONTACT = np.dtype(
 )
 
 
-def shared_lengths(rings: Rings) -> tuple[Ints, Ints, Floats]:
-    """Every pair of neighbouring rows, in both orders, with the metres of boundary that they share."""
-    outlines, tree = trace(rings)
-    contacts = np.concatenate(in_chunks(lambda start, stop: find_contacts(outlines, tree, start, stop), rings.rows))
-    rows, others = contacts["row"].astype(np.int64), contacts["other"].astype(np.int64)
-    pairs, pair_of = np.unique([rows * rings.rows + others, others * rings.rows + rows], return_inverse=True)
-    halves = np.tile(contacts["length"] * rings.scale[rows] / 2, 2)  # each side's measure counts for half
-    return pairs // rings.rows, pairs % rings.rows, np.bincount(pair_of.ravel(), halves)
-
-
-def find_contacts(outlines: Outlines, tree: BoxTree, start: int, stop: int) -> np.ndarray:
-    """The contacts of a run of rows, in order round each ring."""
+def find_contacts(outlines: Outlines, tree: BoxTree, start: int, stop: int) -> Array:
+    """The contacts of a run of rows, in order round each ring, save those that go right round it."""
     room = 2 * CHAIN_LENGTH * int(outlines.row_chains[stop] - outlines.row_chains[start]) + 64
     while (pieces := _find_pieces(outlines, tree, start, stop, room)) is None:
         room *= 4
-    order = np.argsort(pieces["place"], kind="stable")
-    return _join_pieces(outlines, pieces, order, np.zeros(len(outlines.polygons), np.int32))
+    return join_pieces(outlines, pieces, np.argsort(pieces["place"], kind="stable"))
 
 
 @inlined
-def _facing_part(segments: np.ndarray, own: int, other: int) -> tuple[float, float]:
+def _facing_part(segments: Array, own: int, other: int) -> tuple[float, float]:
     """The offsets on one segment between which another, running against it, is within reach; reversed if none is."""
     a, b = segments[own], segments[other]
     heading = b.heading * a.heading.conjugate()
@@ -67,7 +53,7 @@ def _facing_part(segments: np.ndarray, own: int, other: int) -> tuple[float, flo
 
 
 @inlined
-def _offset_of(segments: np.ndarray, index: int, point: complex) -> float:
+def _offset_of(segments: Array, index: int, point: complex) -> float:
     return float(((point - segments[index].start) * segments[index].heading.conjugate()).real)
 
 
@@ -75,25 +61,21 @@ def _offset_of(segments: np.ndarray, index: int, point: complex) -> float:
 def _segments_near(outlines: Outlines, tree: BoxTree, chain: int, stack: Ints, found: Ints, near: Ints) -> int:
     """List the other polygons' segments whose boxes come within reach of a chain's, and return how many there are."""
     segments, starts, boxes = outlines.segments, outlines.chain_starts, outlines.chain_boxes
-    west, south, east, north = (
-        boxes[chain, 0] - REACH,
-        boxes[chain, 1] - REACH,
-        boxes[chain, 2] + REACH,
-        boxes[chain, 3] + REACH,
-    )
-    count = 0
+    west, south = boxes[chain, 0] - REACH, boxes[chain, 1] - REACH
+    east, north = boxes[chain, 2] + REACH, boxes[chain, 3] + REACH
+    own, count = outlines.polygons[segments[starts[chain]].row].original, 0
     for match in range(search(tree, west, south, east, north, stack, found)):
-        if segments[starts[found[match]]].row != segments[starts[chain]].row:
+        if segments[starts[found[match]]].row != own:
             for other in range(starts[found[match]], starts[found[match] + 1]):
-                left, bottom, right, top = segment_box(segments, other, 0.0)
+                left, bottom, right, top = segment_box(segments, other)
                 near[count] = other
                 count += (left <= east) & (right >= west) & (bottom <= north) & (top >= south)
     return count
 
 
 @inlined
-def _may_face(segments: np.ndarray, own: int, others: Ints, count: int, candidates: Ints) -> int:
-    """Narrow a list of segments to those that may face one. Having no branch, this is far quicker than the exact test."""
+def _may_face(segments: Array, own: int, others: Ints, count: int, candidates: Ints) -> int:
+    """Narrow a list of segments to those that may face one. With no branch, it is far quicker than the exact test."""
     a, kept = segments[own], 0
     turn = a.heading.conjugate()
     for place in range(count):
@@ -107,7 +89,7 @@ def _may_face(segments: np.ndarray, own: int, others: Ints, count: int, candidat
 
 
 @inlined
-def _record_piece(segments: np.ndarray, own: int, other: int, low: float, high: float, piece: np.void) -> None:
+def _record_piece(segments: Array, own: int, other: int, low: float, high: float, piece: Record) -> None:
     a = segments[own]
     piece.row, piece.other, piece.ring = a.row, segments[other].row, a.ring
     piece.segment, piece.offset, piece.along, piece.length = own, low, a.along + low, high - low
@@ -117,9 +99,10 @@ def _record_piece(segments: np.ndarray, own: int, other: int, low: float, high: 
 
 
 @kernel
-def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: int, room: int) -> np.ndarray | None:
+def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: int, room: int) -> Array | None:
     """A piece of contact for each pair of facing segments, or None if there are more than `room`."""
     segments, pieces, count = outlines.segments, np.empty(room, CONTACT), 0
+    # These are sized for the worst case, which is cheap: only the pages that are written to take any memory.
     stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int32)
     near, candidates = np.empty(len(segments) + 1, np.uint32), np.empty(len(segments) + 1, np.uint32)
     for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
@@ -127,47 +110,7 @@ def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: in
         for own in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
             for place in range(_may_face(segments, own, near, near_count, candidates)):
                 low, high = _facing_part(segments, own, candidates[place])
-                if high - low > 1e-6 and count < room:
+                if high - low > SLACK and count < room:
                     _record_piece(segments, own, candidates[place], low, high, pieces[count])
                     count += 1
     return pieces[:count] if count < room else None
-
-
-@inlined
-def _extend(contacts: np.ndarray, contact: int, pieces: np.ndarray, piece: int, along: float) -> None:
-    """Carry a contact on to the end of a piece that starts at `along`."""
-    if along + pieces[piece].length > contacts[contact].along + contacts[contact].length:
-        contacts[contact].length = along + pieces[piece].length - contacts[contact].along
-        contacts[contact].other_last = pieces[piece].other_last
-        contacts[contact].other_last_offset = pieces[piece].other_last_offset
-
-
-@kernel
-def _join_pieces(outlines: Outlines, pieces: np.ndarray, order: Ints, latest: Ints) -> np.ndarray:
-    """Join the pieces that follow one another beside the same polygon. `latest` holds 1 + its last contact."""
-    contacts, count, place = np.empty_like(pieces), 0, 0
-    kept = np.empty_like(pieces)
-    kept_count = 0
-    while place < len(order):
-        ring, first = pieces[order[place]].ring, count
-        while place < len(order) and pieces[order[place]].ring == ring:
-            piece = pieces[order[place]]
-            last = latest[piece.other] - 1
-            if last >= first and piece.along - contacts[last].along - contacts[last].length < _LONGEST_BREAK:
-                _extend(contacts, last, pieces, order[place], piece.along)
-            else:
-                contacts[count], latest[piece.other], count = piece, count + 1, count + 1
-            place += 1
-        ring_length = outlines.ring_lengths[ring]
-        for index in range(first, count):
-            contact = contacts[index]
-            last, wrapped = latest[contact.other] - 1, contact.along + ring_length
-            # The ring's start vertex must not cut a contact in two.
-            if wrapped - contacts[last].along - contacts[last].length < _LONGEST_BREAK:
-                if last != index:
-                    _extend(contacts, last, contacts, index, wrapped)
-                    continue
-                contact.length = ring_length
-            if contact.length > _SHORTEST:
-                kept[kept_count], kept_count = contact, kept_count + 1
-    return kept[:kept_count]

@@ -8,31 +8,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toposhape.arrays import Floats, Ints
-from toposhape.compiled import bare_kernel, inlined
+from toposhape.arrays import Array, Floats, Ints
+from toposhape.compiled import bare_kernel, inlined, kernel
 from toposhape.geometry.integrals import squared
-from toposhape.neighbours.outlines import Outlines, point_at, walk
+from toposhape.neighbours.outlines import SLACK, Outlines, Record, point_at, walk
 
 _CLEARANCE = 0.19  # metres either side of a junction in which a turn may be only survey noise
 _NEAR, _FAR = 0.83, 4.1  # metres along a ring at which its course is sampled
 _SOUNDING_AT = 0.29  # of a contact's length; off-centre, so that it seldom falls on a corner
-_SLACK = 1e-6  # metres; so that a sounding through a vertex hits, whichever way the rounding falls
 _MOST_TO_SOUND = 256  # chains; a larger polygon's mean width stands in, which keeps the work near-linear
 _WIDEST_JUNCTION = 0.53  # metres between two contacts that still meet
 
-
-def _record(*names: str) -> np.dtype:
-    return np.dtype([(name, "f4") for name in names])
-
-
 # Lengths, areas and counts are named by what is done to them: `log_` and `soft_` (asinh) columns are squashed later.
-_SIDE_FIELDS = ("turn_x", "turn_y", "course_x", "course_y", "facing", "axis", "grid", "in_hole")
-SIDE = _record(*_SIDE_FIELDS, "soft_centre_x", "soft_centre_y", "log_depth", "log_run_on", "log_share")
-CONTACT_SHAPE = _record(
+_CONTACT_FIELDS = (
     *("far_x", "far_y", "closed", "open_end", "grid_match", "soft_square_out", "soft_square_in"),
     *("soft_bend_out", "soft_bend_in", "log_length", "log_beside", "log_area_gap", "log_perimeter_gap"),
 )
-MEASURES = (*CONTACT_SHAPE.names, *(f"{name}_{side}" for side in ("own", "other") for name in SIDE.names))
+_SIDE_FIELDS = (
+    *("turn_x", "turn_y", "course_x", "course_y", "facing", "axis", "grid", "in_hole"),
+    *("soft_centre_x", "soft_centre_y", "log_depth", "log_run_on", "log_share"),
+)
+MEASURES = (*_CONTACT_FIELDS, *(f"{name}_{side}" for side in ("own", "other") for name in _SIDE_FIELDS))
+_CONTACT_SHAPE, _SIDE = (np.dtype([(name, "f4") for name in names]) for names in (_CONTACT_FIELDS, _SIDE_FIELDS))
 
 
 class Links(NamedTuple):
@@ -45,13 +42,14 @@ class Links(NamedTuple):
     measures: Floats  # a column for each of MEASURES
 
 
-def measure_links(outlines: Outlines, contacts: np.ndarray) -> Links:
+def measure_links(outlines: Outlines, contacts: Array) -> Links:
+    """The links at the start and the end of each contact."""
     count = 2 * len(contacts)
-    shapes, sides, beside = np.empty(count, CONTACT_SHAPE), np.empty((count, 2), SIDE), np.empty(count, np.int32)
-    _measure(outlines, contacts, shapes, sides, beside)
-    measures = np.hstack(
-        [shapes.view("f4").reshape(count, len(CONTACT_SHAPE)), sides.view("f4").reshape(count, 2 * len(SIDE))]
-    )
+    shapes, sides = np.empty((count, 1), _CONTACT_SHAPE), np.empty((count, 2), _SIDE)
+    adjoining = _adjoining(outlines, contacts)
+    _measure(outlines, contacts, adjoining, shapes, sides)
+    measures = np.hstack([shapes.view("f4"), sides.view("f4")])
+    beside = np.where(adjoining < 0, -1, contacts["other"][adjoining])
     share = np.minimum(sides["log_share"][:, 0], 1) / 2
     for column, name in enumerate(MEASURES):
         if name.startswith("log_"):
@@ -63,7 +61,7 @@ def measure_links(outlines: Outlines, contacts: np.ndarray) -> Links:
 
 @inlined
 def _unit(z: complex) -> complex:
-    return z * (1 / np.sqrt(squared(z) + 1e-12))
+    return z * float(1 / np.sqrt(squared(z) + 1e-12))
 
 
 @inlined
@@ -77,15 +75,13 @@ def _sound(outlines: Outlines, index: int, offset: float) -> tuple[float, float]
     for chain in range(outlines.row_chains[row], outlines.row_chains[row + 1]):
         width, height = boxes[chain, 2] - boxes[chain, 0], boxes[chain, 3] - boxes[chain, 1]
         centre = (complex(boxes[chain, 0] + width / 2, boxes[chain, 1] + height / 2) - origin) * along.conjugate()
-        if 2 * abs(centre.real) > width * abs(along.real) + height * abs(along.imag) + 2 * _SLACK:
+        if 2 * abs(centre.real) > width * abs(along.real) + height * abs(along.imag) + 2 * SLACK:
             continue
         for far in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
-            start, heading = (
-                (segments[far].start - origin) * along.conjugate(),
-                segments[far].heading * along.conjugate(),
-            )
+            start = (segments[far].start - origin) * along.conjugate()
+            heading = segments[far].heading * along.conjugate()
             distance = start.imag - heading.imag * start.real / heading.real
-            crosses = (start.real > -_SLACK) & (start.real + heading.real * segments[far].length < _SLACK)
+            crosses = (start.real > -SLACK) & (start.real + heading.real * segments[far].length < SLACK)
             nearer = crosses & (heading.real < -1e-3) & (distance > 0) & (distance < depth)
             depth, facing = (distance, -heading.real) if nearer else (depth, facing)
     return depth, facing
@@ -93,7 +89,7 @@ def _sound(outlines: Outlines, index: int, offset: float) -> tuple[float, float]
 
 @inlined
 def _measure_side(
-    outlines: Outlines, side: np.void, index: int, offset: float, outward: int, length: float, ahead: complex, flip: int
+    outlines: Outlines, side: Record, index: int, offset: float, outward: int, length: float, ahead: complex, flip: int
 ) -> None:
     """One polygon's part in a junction. `outward` is 1 if its ring leaves the contact there, and -1 if it joins it."""
     segments = outlines.segments
@@ -118,7 +114,7 @@ def _measure_side(
 
 
 @inlined
-def _turns_within(segments: np.ndarray, contact: np.void) -> tuple[float, float, float, float]:
+def _turns_within(segments: Array, contact: Record) -> tuple[float, float, float, float]:
     """Right angles and gentle bends along a contact, convex and concave, weighed as in the shape descriptors."""
     square_out = square_in = bend_out = bend_in = 0.0
     index = contact.segment
@@ -139,47 +135,73 @@ def _gap(a: float, b: float) -> float:
     return abs(a - b) / (a + b)
 
 
+@inlined
+def _offer(outlines: Outlines, contacts: Array, link: int, contact: int, gap: float, best: Ints, gaps: Floats) -> None:
+    """Let a contact adjoin a link if it starts soonest. In a tie the longer wins, and then the larger polygon."""
+    if abs(gap - gaps[link]) > SLACK:
+        wins = gap < gaps[link]
+    elif abs(contacts[contact].length - contacts[best[link]].length) > SLACK:
+        wins = contacts[contact].length > contacts[best[link]].length
+    else:
+        wins = outlines.polygons[contacts[contact].other].area > outlines.polygons[contacts[best[link]].other].area
+    if wins:
+        best[link], gaps[link] = contact, gap
+
+
+@kernel
+def _adjoining(outlines: Outlines, contacts: Array) -> Ints:
+    """For each link, the contact with a third polygon that carries on round the ring from there, or -1.
+
+    That is not always the next in order: contacts overlap where a neighbour is thinner than the reach.
+    """
+    best, gaps = np.full(2 * len(contacts), -1, np.int32), np.full(2 * len(contacts), np.inf)
+    first = stop = 0
+    for number in range(len(contacts)):
+        contact, ring_length = contacts[number], outlines.ring_lengths[contacts[number].ring]
+        if number == stop:
+            first = number
+            while stop < len(contacts) and contacts[stop].ring == contact.ring:
+                stop += 1
+        for step in range(number + 1, number + stop - first if contact.length < ring_length else 0):
+            later = step if step < stop else step - (stop - first)
+            following = contacts[later]
+            if following.length >= ring_length:
+                continue
+            gap = following.along + ring_length * (step >= stop) - contact.along - contact.length
+            if gap >= _WIDEST_JUNCTION:
+                break
+            carries_on = -gap < min(_WIDEST_JUNCTION, contact.length - SLACK, following.length - SLACK)
+            if carries_on and following.other != contact.other:
+                _offer(outlines, contacts, 2 * number + 1, later, gap, best, gaps)
+                _offer(outlines, contacts, 2 * later, number, gap, best, gaps)
+    return best
+
+
 @bare_kernel
-def _measure(outlines: Outlines, contacts: np.ndarray, shapes: np.ndarray, sides: np.ndarray, beside: Ints) -> None:
-    segments, ring_first, ring_stop = outlines.segments, 0, 0
+def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array, sides: Array) -> None:
+    segments = outlines.segments
     for number in range(len(contacts)):
         contact = contacts[number]
-        if number == ring_stop:
-            ring_first = number
-            while ring_stop < len(contacts) and contacts[ring_stop].ring == contact.ring:
-                ring_stop += 1
         own, other = outlines.polygons[contact.row], outlines.polygons[contact.other]
         ring_length, length = outlines.ring_lengths[contact.ring], contact.length
         square_out, square_in, bend_out, bend_in = _turns_within(segments, contact)
+        last, last_offset = walk(segments, contact.segment, contact.offset + length)
+        chord = point_at(segments, last, last_offset) - point_at(segments, contact.segment, contact.offset)
         for end in range(2):
             link, outward = 2 * number + end, 2 * end - 1
-            shape = shapes[link]
-            index, offset = walk(segments, contact.segment, contact.offset + end * length)
+            index, offset = (last, last_offset) if end else (int(contact.segment), contact.offset)
             junction = segments[index].start + segments[index].heading * offset
             ahead = _unit(junction - point_at(segments, index, offset - outward * min(_NEAR, length, ring_length / 4)))
-            far = (
-                point_at(segments, contact.segment, contact.offset + (1 - end) * length) - junction
-            ) * ahead.conjugate()
-            shape.far_x, shape.far_y, shape.log_length = (
-                far.real / length,
-                outward * far.imag / length,
-                length * own.scale,
-            )
+            shape, far = shapes[link, 0], chord * ahead.conjugate() * (-outward / length)
+            shape.far_x, shape.far_y = far.real, outward * far.imag
+            shape.log_length, shape.closed = length * own.scale, length >= ring_length
             shape.soft_square_out, shape.soft_square_in = square_out, square_in
             shape.soft_bend_out, shape.soft_bend_in = 3 * bend_out, 3 * bend_in
             shape.grid_match = (own.grid * other.grid.conjugate()).real
-            shape.log_area_gap, shape.log_perimeter_gap = (
-                _gap(own.area, other.area),
-                _gap(own.perimeter, other.perimeter),
-            )
-
-            following = contacts[ring_first + (number - ring_first + outward) % (ring_stop - ring_first)]
-            first, second = (contact, following) if end else (following, contact)
-            apart = (second.along - first.along - first.length + _WIDEST_JUNCTION) % ring_length
-            meets = apart < 2 * _WIDEST_JUNCTION and following.other != contact.other
-            beside[link] = following.other if meets else -1
-            shape.open_end, shape.log_beside = not meets, following.length * own.scale if meets else 1.0
-            shape.closed = length >= ring_length
+            shape.log_area_gap = _gap(own.area, other.area)
+            shape.log_perimeter_gap = _gap(own.perimeter, other.perimeter)
+            shape.open_end = adjoining[link] < 0
+            shape.log_beside = 1.0 if adjoining[link] < 0 else contacts[adjoining[link]].length * own.scale
 
             _measure_side(outlines, sides[link, 0], index, offset, outward, length, ahead, outward)
             index = contact.other_last if end else contact.other_first

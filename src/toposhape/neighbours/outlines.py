@@ -1,19 +1,24 @@
 """A map's rings as straight segments that can be searched and walked along."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from toposhape.arrays import Bools, Floats, Ints
+from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.geometry.boxes import BoxTree, box_tree
 from toposhape.geometry.integrals import centroid, edge_directions, squared
-from toposhape.geometry.rings import Rings
+from toposhape.geometry.rings import Rings, starts_of, vertex_span
 from toposhape.geometry.simplify import simplify
+from toposhape.geometry.tidying import THINNEST
+from toposhape.neighbours.heaps import heaped, originals
 from toposhape.threads import in_chunks
 
 _SMOOTHING = 0.02  # metres; drops vertices that were added along straight lines, and thins densely drawn arcs
 CHAIN_LENGTH = 12
+SLACK = 1e-6  # metres; places closer than this are the same, whichever way the rounding falls
+
+Record: TypeAlias = Any  # one item of a structured array, whose fields a kernel reads as attributes
 
 _SEGMENT = np.dtype(
     [
@@ -36,8 +41,7 @@ _POLYGON = np.dtype(
         ("area", "f8"),
         ("perimeter", "f8"),
         ("scale", "f8"),
-        ("first", "i4"),
-        ("stop", "i4"),
+        ("original", "i4"),
     ],
     align=True,
 )
@@ -47,12 +51,12 @@ class Outlines(NamedTuple):
     """Points and directions are complex numbers, in units of the map's metric plane.
 
     A segment has a `start`, a unit `heading`, a `length`, and the distance `along` its ring at which it starts.
-    A polygon has the segments from `first` to `stop`; its `axis` and `grid` are the mean of their headings squared
-    and to the fourth power. A chain is a few segments in a row, and is what the search tree holds.
+    A polygon's `axis` and `grid` are the mean of its headings squared and to the fourth power, and its `original` is
+    the row that stands for it in a search. A chain is a few segments in a row, and is what the search tree holds.
     """
 
-    segments: np.ndarray
-    polygons: np.ndarray
+    segments: Array
+    polygons: Array
     ring_lengths: Floats
     is_hole: Bools
     chain_starts: Ints
@@ -61,12 +65,27 @@ class Outlines(NamedTuple):
 
 
 def trace(rings: Rings) -> tuple[Outlines, BoxTree]:
-    """The outlines of all rows, and a tree of their chains."""
+    """The outlines of all rows, and a tree of the chains that can give a polygon its context.
+
+    Of a polygon that is repeated, only one copy is found by its neighbours. One in a heap finds and is found by none.
+    """
+    outlines, original = outlines_of(rings), originals(rings)
+    is_original, chain_counts = original == np.arange(rings.rows), np.diff(outlines.row_chains)
+    outlines.polygons["original"] = original
+    in_heap = heaped(rings.boxes(), outlines.polygons["area"] * is_original)
+    outlines.chain_boxes[np.repeat(in_heap, chain_counts)] = np.nan
+    findable = outlines.chain_boxes.copy()
+    findable[np.repeat(~is_original, chain_counts)] = np.nan
+    return outlines, box_tree(findable)
+
+
+def outlines_of(rings: Rings) -> Outlines:
+    """The outlines of all rows, each standing for itself."""
     smooth = Rings.join(
         in_chunks(lambda start, stop: simplify(rings.take(np.arange(start, stop)), _SMOOTHING), rings.rows)
     )
     vertex_counts = np.diff(smooth.ring_starts[smooth.row_starts])
-    row_chains = np.concatenate([[0], np.cumsum(-(-vertex_counts // CHAIN_LENGTH))])
+    row_chains = starts_of(-(-vertex_counts // CHAIN_LENGTH))
     outlines = Outlines(
         np.empty(len(smooth.xy), _SEGMENT),
         np.zeros(rings.rows, _POLYGON),
@@ -77,52 +96,66 @@ def trace(rings: Rings) -> tuple[Outlines, BoxTree]:
         row_chains,
     )
     in_chunks(lambda start, stop: _fill(smooth, start, stop, outlines), rings.rows)
-    return outlines, box_tree(outlines.chain_boxes)
+    return outlines
 
 
 @kernel
 def _fill(rings: Rings, first_row: int, stop_row: int, outlines: Outlines) -> None:
-    xy, segments, boxes = rings.xy, outlines.segments, outlines.chain_boxes
     for row in range(first_row, stop_row):
-        if rings.row_starts[row] == rings.row_starts[row + 1]:
-            continue
-        for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
-            start, stop, along = rings.ring_starts[ring], rings.ring_starts[ring + 1], 0.0
-            for vertex in range(start, stop):
-                segment, following = segments[vertex], vertex + 1 if vertex + 1 < stop else start
-                segment.start = complex(xy[vertex, 0], xy[vertex, 1])
-                step = complex(xy[following, 0], xy[following, 1]) - segment.start
-                segment.length = np.sqrt(squared(step))
-                segment.heading, segment.along = step * (1 / segment.length), along
-                segment.next, segment.previous = following, vertex - 1 if vertex > start else stop - 1
-                segment.ring, segment.row = ring, row
-                along += segment.length
-            outlines.ring_lengths[ring] = along
-        polygon = outlines.polygons[row]
-        polygon.first, polygon.stop = rings.ring_starts[rings.row_starts[row]], stop
-        polygon.area, polygon.centre = centroid(rings, row)
-        polygon.perimeter, polygon.axis, polygon.grid, _ = edge_directions(rings, row)
-        polygon.scale = rings.scale[row]
-        for chain in range(outlines.row_chains[row], outlines.row_chains[row + 1]):
-            first = polygon.first + (chain - outlines.row_chains[row]) * CHAIN_LENGTH
-            west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
-            for vertex in range(first, min(first + CHAIN_LENGTH, polygon.stop)):
-                box = segment_box(segments, vertex, 0.0)
-                west, south, east, north = min(west, box[0]), min(south, box[1]), max(east, box[2]), max(north, box[3])
-            outlines.chain_starts[chain] = first
-            boxes[chain, 0], boxes[chain, 1], boxes[chain, 2], boxes[chain, 3] = west, south, east, north
+        if rings.row_starts[row] < rings.row_starts[row + 1]:
+            _fill_segments(rings, row, outlines)
+            _fill_polygon(rings, row, outlines.polygons[row])
+            _fill_chains(rings, row, outlines)
 
 
 @inlined
-def segment_box(segments: np.ndarray, index: int, margin: float) -> tuple[float, float, float, float]:
+def _fill_segments(rings: Rings, row: int, outlines: Outlines) -> None:
+    xy = rings.xy
+    for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
+        start, stop, along = rings.ring_starts[ring], rings.ring_starts[ring + 1], 0.0
+        for vertex in range(start, stop):
+            segment, following = outlines.segments[vertex], vertex + 1 if vertex + 1 < stop else start
+            segment.start = complex(xy[vertex, 0], xy[vertex, 1])
+            step = complex(xy[following, 0], xy[following, 1]) - segment.start
+            segment.length = np.sqrt(squared(step))
+            segment.heading, segment.along = step * (1 / segment.length), along
+            segment.next, segment.previous = following, vertex - 1 if vertex > start else stop - 1
+            segment.ring, segment.row = ring, row
+            along += segment.length
+        outlines.ring_lengths[ring] = along
+
+
+@inlined
+def _fill_polygon(rings: Rings, row: int, polygon: Record) -> None:
+    polygon.area, polygon.centre = centroid(rings, row)
+    polygon.perimeter, polygon.axis, polygon.grid, _ = edge_directions(rings, row)
+    polygon.scale, polygon.original = rings.scale[row], row
+    if polygon.area < THINNEST * polygon.perimeter**2:  # smoothing can turn a sliver inside out
+        first = vertex_span(rings, row)[0]
+        polygon.area, polygon.centre = THINNEST * polygon.perimeter**2, complex(rings.xy[first, 0], rings.xy[first, 1])
+
+
+@inlined
+def _fill_chains(rings: Rings, row: int, outlines: Outlines) -> None:
+    boxes, (first, stop) = outlines.chain_boxes, vertex_span(rings, row)
+    for chain in range(outlines.row_chains[row], outlines.row_chains[row + 1]):
+        west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
+        for index in range(first, min(first + CHAIN_LENGTH, stop)):
+            box = segment_box(outlines.segments, index)
+            west, south, east, north = min(west, box[0]), min(south, box[1]), max(east, box[2]), max(north, box[3])
+        boxes[chain, 0], boxes[chain, 1], boxes[chain, 2], boxes[chain, 3] = west, south, east, north
+        outlines.chain_starts[chain], first = first, first + CHAIN_LENGTH
+
+
+@inlined
+def segment_box(segments: Array, index: int) -> tuple[float, float, float, float]:
     a = segments[index].start
     b = a + segments[index].heading * segments[index].length
-    west, east = min(a.real, b.real) - margin, max(a.real, b.real) + margin
-    return west, min(a.imag, b.imag) - margin, east, max(a.imag, b.imag) + margin
+    return min(a.real, b.real), min(a.imag, b.imag), max(a.real, b.real), max(a.imag, b.imag)
 
 
 @inlined
-def walk(segments: np.ndarray, index: int, offset: float) -> tuple[int, float]:
+def walk(segments: Array, index: int, offset: float) -> tuple[int, float]:
     """The segment, and the offset on it, that lie `offset` along the ring from the start of a segment."""
     while offset < 0:
         index = segments[index].previous
@@ -134,6 +167,6 @@ def walk(segments: np.ndarray, index: int, offset: float) -> tuple[int, float]:
 
 
 @inlined
-def point_at(segments: np.ndarray, index: int, offset: float) -> complex:
+def point_at(segments: Array, index: int, offset: float) -> complex:
     index, offset = walk(segments, index, offset)
     return complex(segments[index].start + segments[index].heading * offset)

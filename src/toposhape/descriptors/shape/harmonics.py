@@ -13,7 +13,8 @@ _HIGHEST = 6
 DESCRIPTORS = tuple(
     Descriptor(
         f"wave_{'pn'[sign < 0]}{frequency}",
-        f"abs F({sign * frequency}) · 2π / L, F being the Fourier series of x + iy round the main outer ring, of length L",
+        f"abs F({sign * frequency}) · 2π / L, "
+        "F being the Fourier series of x + iy round the main outer ring, of length L",
     )
     for frequency in range(1, _HIGHEST + 1)
     for sign in (1, -1)
@@ -22,7 +23,7 @@ DESCRIPTORS = tuple(
 
 @inlined
 def _turned(angle: float) -> complex:
-    """exp(i·angle) within half a turn, to 1e-10 and at twice the library's speed: a series for an eighth, squared thrice."""
+    """exp(i·angle) within half a turn, to 1e-10 and twice as fast as sincos: an eighth's series, squared thrice."""
     small = angle * (1 / 8)
     square = small * small
     cos = 1 + square * (
