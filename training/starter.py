@@ -42,7 +42,7 @@ KINDS = {
 
 REDRAWINGS = 6
 COPIES_AS_SURVEYED = 2
-VISITS = 50
+EFFORT = 0.6
 # The network is surer than it should be on a town that it has not seen. --leave-out shows how well this corrects it.
 TEMPERATURE = 1.3
 
@@ -66,9 +66,9 @@ def versions_of(path: Path, cache: Path | None) -> list[geopandas.GeoDataFrame]:
     return versions
 
 
-def train_starter(towns: list[geopandas.GeoDataFrame], visits: float) -> NetworkModel:
+def train_starter(towns: list[geopandas.GeoDataFrame], effort: float) -> NetworkModel:
     maps = [(rings_of(town.geometry), kinds_of(town)) for town in towns]
-    return merged(train("context", maps, pa.array(list(KINDS)), seed=0, start=None, visits=visits), maps)
+    return merged(train("context", maps, pa.array(list(KINDS)), seed=0, start=None, effort=effort), maps)
 
 
 def merged(fine: NetworkModel, maps: list[tuple[Rings, np.ndarray]]) -> NetworkModel:
@@ -100,11 +100,11 @@ def merged(fine: NetworkModel, maps: list[tuple[Rings, np.ndarray]]) -> NetworkM
     )
 
 
-def score_left_out(towns: dict[str, list[geopandas.GeoDataFrame]], visits: float) -> None:
+def score_left_out(towns: dict[str, list[geopandas.GeoDataFrame]], effort: float) -> None:
     print("| Town left out | Polygons | Accuracy | Always the commonest | Building F1 | Mean confidence |")
     print("|---|---:|---:|---:|---:|---:|")
     for name, (town, *_) in towns.items():
-        model = train_starter([version for other in towns if other != name for version in towns[other]], visits)
+        model = train_starter([version for other in towns if other != name for version in towns[other]], effort)
         coded = toposhape.classify(town, model).dropna(subset="general")
         accuracy, commonest = (
             (coded.pred_class == coded.general).mean(),
@@ -118,7 +118,7 @@ def score_left_out(towns: dict[str, list[geopandas.GeoDataFrame]], visits: float
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--leave-out", action="store_true", help="score each town in turn, and write nothing")
-    parser.add_argument("--visits", type=float, default=VISITS, help="to each polygon in training")
+    parser.add_argument("--effort", type=float, default=EFFORT, help="scales the length of training")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep the redrawn maps between runs")
     parser.add_argument("--out", type=Path, default=STARTER)
     arguments = parser.parse_args()
@@ -127,9 +127,9 @@ def main() -> None:
         versions = pool.map(versions_of, paths, [arguments.cache] * len(paths))
         towns = {path.stem: town for path, town in zip(paths, versions, strict=True)}
     if arguments.leave_out:
-        score_left_out(towns, arguments.visits)
+        score_left_out(towns, arguments.effort)
     else:
-        model = train_starter([version for town in towns.values() for version in town], arguments.visits)
+        model = train_starter([version for town in towns.values() for version in town], arguments.effort)
         model.save(arguments.out, overwrite=True)
 
 

@@ -36,6 +36,12 @@ def vector_kernel(function: F) -> F:
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))
 
 
+@inlined
+def unsigned(index: int) -> int:
+    """An index that is never negative, which spares a hot loop the test for one that counts from the end."""
+    return numba.uint64(index)  # type: ignore[no-any-return]
+
+
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
     """Explains the pause of a first run."""
 

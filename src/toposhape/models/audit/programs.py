@@ -19,7 +19,7 @@ from toposhape.models.network.prediction import NetworkProgram
 from toposhape.models.network.training import Course
 
 _FOLDS = 4
-_VISITS = 30  # few enough that wrong codes are not learnt by heart
+_EFFORT = 0.12  # little enough that wrong codes are not learnt by heart
 _MISTRUST = 0.02
 _KEPT_CODES = 5  # of those round each polygon
 
@@ -90,7 +90,7 @@ def cross_fitted(rings: Rings, codes: Ints, classes: pa.Array, *, seed: int, row
     members = []
     for fold in range(_FOLDS):
         taught, doing = np.where(folds == fold, -1, codes), f"Training {fold + 1}/{_FOLDS}"
-        weights = course.uncalibrated(taught, _VISITS, mistrust=_MISTRUST, doing=doing)
+        weights = course.uncalibrated(taught, _EFFORT, mistrust=_MISTRUST, doing=doing)
         members.append(NetworkProgram(weights, atlas.scaling, use_codes=True))
     return Inspection(tuple(members), seed)
 

@@ -44,7 +44,7 @@ class Lesson:
         shares = np.bincount(codes[coded], minlength=class_count) / max(len(coded), 1)
         rarity = shares[codes[coded]] ** -_RARITY
         importance = np.zeros(len(codes), np.float32)
-        importance[coded] = rarity / rarity.mean()
+        importance[coded] = rarity * len(rarity) / rarity.sum()
         return Lesson(targets, importance, codes, (mistrust * np.sqrt(shares / class_count)).astype(np.float32))
 
 
@@ -63,6 +63,8 @@ def descend(
     whole = atlas.graph, np.ones(atlas.rows, bool)
     steps_per_distortion = max(_VISITS_PER_DISTORTION * atlas.rows // ROWS_PER_STEP, _FEWEST_STEPS_PER_DISTORTION)
     taught = np.flatnonzero(lesson.importance)
+    if not len(taught):  # one fold of a tiny map may hold all its codes
+        return
     with single_threaded_blas(), thread_pool() as pool:
         for step in progress(range(steps), doing):
             if step % steps_per_distortion == 0:
@@ -77,6 +79,8 @@ def descend(
             for name in names:
                 if name in gradients[0]:
                     optimiser.step(name, np.sum([patch[name] for patch in gradients], axis=0), now)
+    if not all(np.isfinite(values).all() for values in weights.values()):
+        raise FloatingPointError("Training gave weights that are not numbers. Please report this, with the map.")
 
 
 def _gradients(

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from toposhape.arrays import Floats
+from toposhape.arrays import Bools, Floats
+from toposhape.descriptors.shape import size
 from toposhape.geometry import Rings
+from toposhape.geometry.validity import screen
 
 _SIZE_SPREAD = 0.09  # in log units
 _SHEAR = 0.02
@@ -24,7 +26,16 @@ def distorted(rings: Rings, random: np.random.Generator) -> Rings:
     bent = rings._replace(
         xy=np.column_stack([points.real, points.imag]), scale=rings.scale * np.exp(_SIZE_SPREAD * drift)
     )
-    return bent.without(random.random(rings.rows) < np.where(gaps > 1.8, _MISSING_IN_GAPS, _MISSING))
+    missing = random.random(rings.rows) < np.where(gaps > 1.8, _MISSING_IN_GAPS, _MISSING)
+    return bent.without(missing | _crumpled(rings, bent))
+
+
+def _crumpled(rings: Rings, bent: Rings) -> Bools:
+    """The rows that bending has spoilt: a ripple can twist a long sliver, or turn it inside out."""
+    before, after = np.empty((2, rings.rows, len(size.DESCRIPTORS)))
+    size.measure(rings, before)
+    size.measure(bent, after)
+    return (after[:, 0] < before[:, 0] / 2) | (screen(bent)[0] & ~screen(rings)[0])
 
 
 def _direction(random: np.random.Generator) -> complex:

@@ -50,7 +50,7 @@ class Familiarity(NamedTuple):
         if not found and here.doubt > max(_DOUBT_RATIO * self.doubt, self.doubt + _DOUBT_MARGIN):
             found.append(
                 f"This map is unlike the training data: mean confidence is {1 - here.doubt:.0%}, against "
-                f"{1 - self.doubt:.0%} there, and may still be too high. Code a few hundred of its polygons with "
-                "`toposhape review`, then use `classify --label`."
+                f"{1 - self.doubt:.0%} there, and may still be too high. A few hundred coded polygons of this map (see "
+                "`toposhape review` and `classify --label`) would do better."
             )
         return found

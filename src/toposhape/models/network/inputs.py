@@ -88,8 +88,8 @@ def build_graph(
         link_counts, enclosed = np.bincount(owner, minlength=count), np.bincount(owner, share, count)
         shape = SHAPE.measure(rings.take(np.arange(start, stop))).astype(np.float32)
         nodes = np.empty((count, len(NODE_INPUTS)), np.float32)
-        # fmax also puts a number in the rows that have no polygon.
-        nodes[:, :-2] = np.log(np.fmax(shape * _SIGNS + _OFFSETS, np.float32(0.01)))
+        # Unlike clip, these also put a number in the rows that have no polygon.
+        nodes[:, :-2] = np.log(np.fmin(np.fmax(shape * _SIGNS + _OFFSETS, 0.01), 1e12))
         nodes[:, -2], nodes[:, -1] = np.log1p(link_counts), np.minimum(enclosed, 1)
         weight = (share / np.maximum(enclosed, 1)[owner]).astype(np.float32)  # overlaps must not count twice
         return encode(Graph(nodes, measures, starts_of(link_counts), other, beside, weight))

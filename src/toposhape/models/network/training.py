@@ -16,9 +16,8 @@ from toposhape.models.network.layers import PER_CLASS, ROUNDS, Weights, new_weig
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import accuracy_of_guesses, guess, views_of
 
-VISITS = 250  # to each coded polygon
-
-_RATE = 0.01
+_VISITS = 250  # to each coded polygon, at an effort of 1
+_RATE = 0.015
 _FEWEST_STEPS, _MOST_STEPS = 200, 8000
 _HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_RUNS = 0.1, 3000, 24
 _LAST_STAGE = 0.25  # of the steps
@@ -36,17 +35,17 @@ def train(
     *,
     seed: int,
     start: NetworkModel | None,
-    visits: float = VISITS,
+    effort: float = 1,
 ) -> NetworkModel:
-    """Train a network, from random weights or from those of a model of any classes."""
+    """Train a network, from random weights or from those of a model of any classes. `effort` scales the steps."""
     linked = method == "context"
     atlas = Atlas([rings for rings, _ in maps], linked=linked, scaling=start.scaling if start else None)
     codes = np.concatenate([codes for _, codes in maps])[atlas.source_rows]
     course = Course(atlas, start, ROUNDS if linked else 0, len(classes), np.random.default_rng(seed))
     if start is not None and np.mean(codes >= 0) < _SPARSE:
-        weights, unseen = course.from_few_codes(views_of(atlas, start.weights), codes, visits)
+        weights, unseen = course.from_few_codes(views_of(atlas, start.weights), codes, effort)
     else:
-        weights, unseen = course.from_many_codes(codes, visits)
+        weights, unseen = course.from_many_codes(codes, effort)
     counts = np.bincount(codes[codes >= 0], minlength=len(classes))
     facts = {"polygons": atlas.rows, "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
     return NetworkModel(method, classes, weights, atlas.scaling, Familiarity.of(atlas.vital_signs, unseen), facts)
@@ -62,23 +61,23 @@ class Course:
     class_count: int
     random: np.random.Generator
 
-    def uncalibrated(self, codes: Ints, visits: float, *, mistrust: float = 0, doing: str = "Training") -> Weights:
+    def uncalibrated(self, codes: Ints, effort: float, *, mistrust: float = 0, doing: str = "Training") -> Weights:
         weights, lesson = self._first_weights(), Lesson.of(codes, self.class_count, mistrust)
-        descend(weights, self.atlas, lesson, steps=_steps(codes, visits), rate=_RATE, random=self.random, doing=doing)
+        descend(weights, self.atlas, lesson, steps=_steps(codes, effort), rate=_RATE, random=self.random, doing=doing)
         return weights
 
-    def from_many_codes(self, codes: Ints, visits: float) -> tuple[Weights, Floats]:
+    def from_many_codes(self, codes: Ints, effort: float) -> tuple[Weights, Floats]:
         """Hold a few patches out to calibrate on, and learn from them too in a short last stage."""
         held_out = _held_out(codes)
-        weights = self.uncalibrated(np.where(held_out, -1, codes), (1 - _LAST_STAGE) * visits)
+        weights = self.uncalibrated(np.where(held_out, -1, codes), (1 - _LAST_STAGE) * effort)
         scores = self.atlas.scores(weights)
         temperature = fit_temperature(scores[held_out], codes[held_out])
-        lesson, steps = Lesson.of(codes, self.class_count), _steps(codes, _LAST_STAGE * visits)
+        lesson, steps = Lesson.of(codes, self.class_count), _steps(codes, _LAST_STAGE * effort)
         descend(weights, self.atlas, lesson, steps=steps, rate=_RATE / 2, random=self.random, doing="Finishing")
         weights["head.out"] /= temperature
         return weights, softmax(scores[held_out if held_out.any() else codes >= 0] / temperature)
 
-    def from_few_codes(self, views: Floats, codes: Ints, visits: float) -> tuple[Weights, Floats]:
+    def from_few_codes(self, views: Floats, codes: Ints, effort: float) -> tuple[Weights, Floats]:
         """Learn from the codes and from guesses at the rest, guess again, and so on.
 
         The network is taught under noise what it guessed without, which spreads each code to the polygons like it.
@@ -86,7 +85,7 @@ class Course:
         """
         weights, guesses = self._first_weights(), guess(views, codes, self.class_count)
         steps = min(_GUESSING_VISITS * self.atlas.rows // ROWS_PER_STEP, _MOST_GUESSING_STEPS)
-        steps = max(steps, _steps(codes, visits) // _GUESSING_STAGES)
+        steps = max(steps, _steps(codes, effort) // _GUESSING_STAGES)
         for stage in range(_GUESSING_STAGES):
             doing = f"Training {stage + 1}/{_GUESSING_STAGES}"
             lesson = _with_guesses(codes, guesses)
@@ -104,9 +103,9 @@ class Course:
         return weights
 
 
-def _steps(codes: Ints, visits: float) -> int:
-    full_course = np.clip(VISITS * np.count_nonzero(codes >= 0) / ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS)
-    return max(int(full_course * visits / VISITS), _FEWEST_STEPS // 3)
+def _steps(codes: Ints, effort: float) -> int:
+    full_course = np.clip(_VISITS * np.count_nonzero(codes >= 0) / ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS)
+    return max(int(full_course * effort), _FEWEST_STEPS // 3)
 
 
 def _held_out(codes: Ints) -> Bools:
