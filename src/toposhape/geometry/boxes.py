@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import inlined, kernel, unsigned
 from toposhape.geometry.rings import starts_of
 from toposhape.threads import in_chunks
 
@@ -64,7 +64,7 @@ def box_tree(boxes: Floats) -> BoxTree:
 @kernel
 def _pack(leaves: Floats, order: Ints) -> BoxTree:
     room = len(order) + len(order) // (_FANOUT - 1) + 32
-    boxes, first_child, child_count = np.empty((room, 4)), np.zeros(room, np.int64), np.zeros(room, np.uint8)
+    boxes, first_child, child_count = np.empty((room, 4)), np.zeros(room, np.uint32), np.zeros(room, np.uint8)
     for place, leaf in enumerate(order):
         first_child[place] = leaf
         for side in range(4):
@@ -99,15 +99,16 @@ def search(tree: BoxTree, west: float, south: float, east: float, north: float, 
     stack[0], depth, count = len(tree.boxes) - 1, min(len(tree.boxes), 1), 0
     while depth:
         depth -= 1
-        first, stop = tree.first_child[stack[depth]], tree.first_child[stack[depth]] + tree.child_count[stack[depth]]
+        node = unsigned(stack[unsigned(depth)])
+        first, stop = unsigned(tree.first_child[node]), unsigned(tree.first_child[node] + tree.child_count[node])
         # Writing first and counting after avoids a branch that the processor could not predict.
         if tree.child_count[first]:
             for child in range(first, stop):
-                stack[depth] = child
+                stack[unsigned(depth)] = child
                 depth += meets(tree.boxes, child, west, south, east, north)
         else:
             for child in range(first, stop):
-                found[count] = tree.first_child[child]
+                found[unsigned(count)] = tree.first_child[child]
                 count += meets(tree.boxes, child, west, south, east, north)
     return count
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import inlined, kernel, unsigned
 from toposhape.geometry.integrals import area_and_length
 from toposhape.geometry.rings import Rings
 
@@ -17,7 +17,7 @@ def _offset(xy: Floats, a: int, b: int, point: int) -> tuple[float, float]:
     """A point's squared distance from the segment ab, and how far its foot is from the middle, as a share of ab."""
     across, up = xy[b, 0] - xy[a, 0], xy[b, 1] - xy[a, 1]
     x, y = xy[point, 0] - xy[a, 0], xy[point, 1] - xy[a, 1]
-    share = min(max((x * across + y * up) / (across * across + up * up + 1e-300), 0.0), 1.0)
+    share = min(max((x * across + y * up) * (1 / (across * across + up * up + 1e-300)), 0.0), 1.0)
     return (x - share * across) ** 2 + (y - share * up) ** 2, abs(share - 0.5)
 
 
@@ -51,7 +51,7 @@ def _score(distance: float, off_centre: float) -> float:
 
 @inlined
 def _wrapped(place: int, start: int, stop: int) -> int:
-    return place if place < stop else place - (stop - start)
+    return unsigned(place if place < stop else place - (stop - start))
 
 
 @inlined

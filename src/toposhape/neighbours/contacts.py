@@ -6,8 +6,8 @@ and edges that were surveyed twice need no special care. Each polygon's contacts
 
 import numpy as np
 
-from toposhape.arrays import Array, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.arrays import Array, Floats, Ints
+from toposhape.compiled import inlined, kernel, unsigned
 from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, search
 from toposhape.neighbours.joining import join_pieces
 from toposhape.neighbours.outlines import CHAIN_LENGTH, SLACK, Outlines, Record, segment_box
@@ -15,6 +15,7 @@ from toposhape.neighbours.outlines import CHAIN_LENGTH, SLACK, Outlines, Record,
 REACH = 0.17  # metres; not round, so that drawn dimensions do not sit on the threshold
 
 _FACING = -0.75  # the cosine between headings below which two segments run against each other
+_BATCH = 32  # segments that are tested at once
 
 # A contact runs along the polygon's own ring from (segment, offset) for `length`, starting `along` that ring.
 # The other polygon's ring runs the opposite way, and the `other_*` fields place the same two points on it.
@@ -66,26 +67,40 @@ def _segments_near(outlines: Outlines, tree: BoxTree, chain: int, stack: Ints, f
     own, count = outlines.polygons[segments[starts[chain]].row].original, 0
     for match in range(search(tree, west, south, east, north, stack, found)):
         if segments[starts[found[match]]].row != own:
-            for other in range(starts[found[match]], starts[found[match] + 1]):
+            for other in range(unsigned(starts[found[match]]), unsigned(starts[found[match] + 1])):
                 left, bottom, right, top = segment_box(segments, other)
-                near[count] = other
+                near[unsigned(count)] = other
                 count += (left <= east) & (right >= west) & (bottom <= north) & (top >= south)
     return count
 
 
 @inlined
-def _may_face(segments: Array, own: int, others: Ints, count: int, candidates: Ints) -> int:
-    """Narrow a list of segments to those that may face one. With no branch, it is far quicker than the exact test."""
-    a, kept = segments[own], 0
-    turn = a.heading.conjugate()
+def _gather(segments: Array, others: Ints, first: int, count: int, batch: Floats) -> None:
+    """Copy the starts, headings and lengths of some segments into rows, which vector instructions can read."""
     for place in range(count):
-        b = segments[others[place]]
-        start, heading = (b.start - a.start) * turn, b.heading * turn
-        end = start + heading * b.length
-        alongside = (heading.real <= _FACING) & (start.real > 0) & (end.real < a.length)
-        candidates[kept] = others[place]
-        kept += alongside & (min(start.imag, end.imag) <= REACH) & (max(start.imag, end.imag) >= -REACH)
-    return kept
+        b = segments[others[unsigned(first + place)]]
+        batch[0, place], batch[1, place], batch[4, place] = b.start.real, b.start.imag, b.length
+        batch[2, place], batch[3, place] = b.heading.real, b.heading.imag
+
+
+@inlined
+def _may_face(a: Record, batch: Floats) -> int:
+    """A bit for each segment of a batch that may face `a`. With no branch, it is far quicker than the exact test."""
+    origin, turn, length, bits = a.start, a.heading.conjugate(), a.length, 0
+    for place in range(_BATCH):
+        start = (complex(batch[0, place], batch[1, place]) - origin) * turn
+        heading = complex(batch[2, place], batch[3, place]) * turn
+        end_x, end_y = start.real + heading.real * batch[4, place], start.imag + heading.imag * batch[4, place]
+        alongside = (heading.real <= _FACING) & (start.real > 0) & (end_x < length)
+        within_reach = ((start.imag <= REACH) | (end_y <= REACH)) & ((start.imag >= -REACH) | (end_y >= -REACH))
+        bits |= int(alongside & within_reach) << place
+    return bits
+
+
+@inlined
+def _lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set, read from its exponent as a float."""
+    return int(np.float64(bits & -bits).view(np.int64) >> 52) - 1023
 
 
 @inlined
@@ -104,13 +119,18 @@ def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: in
     segments, pieces, count = outlines.segments, np.empty(room, CONTACT), 0
     # These are sized for the worst case, which is cheap: only the pages that are written to take any memory.
     stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int32)
-    near, candidates = np.empty(len(segments) + 1, np.uint32), np.empty(len(segments) + 1, np.uint32)
+    near, batch = np.empty(len(segments) + 1, np.uint32), np.zeros((5, _BATCH))
     for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
         near_count = _segments_near(outlines, tree, chain, stack, found, near)
-        for own in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
-            for place in range(_may_face(segments, own, near, near_count, candidates)):
-                low, high = _facing_part(segments, own, candidates[place])
-                if high - low > SLACK and count < room:
-                    _record_piece(segments, own, candidates[place], low, high, pieces[count])
-                    count += 1
+        for first in range(0, near_count, _BATCH):
+            size = min(_BATCH, near_count - first)
+            _gather(segments, near, first, size, batch)
+            for own in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
+                bits = _may_face(segments[own], batch) & ((1 << size) - 1)
+                while bits:
+                    other, bits = near[first + _lowest_bit(bits)], bits & (bits - 1)
+                    low, high = _facing_part(segments, own, other)
+                    if high - low > SLACK and count < room:
+                        _record_piece(segments, own, other, low, high, pieces[count])
+                        count += 1
     return pieces[:count] if count < room else None
