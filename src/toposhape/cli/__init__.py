@@ -6,6 +6,7 @@ Nothing in this package imports a heavy library until a command runs.
 import atexit
 import gc
 import logging
+import os
 import signal
 import threading
 from collections import Counter
@@ -84,6 +85,10 @@ class _Toposhape(click.Group):
         # out, is a quarter of a small job's time.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        # Read when NumPy loads. Work is cut into small arrays on our own threads, so huge pages would only be zeroed
+        # for nothing, and BLAS's threads would only spin.
+        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -12,6 +12,7 @@ from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import bare_kernel, inlined, kernel
 from toposhape.geometry.integrals import squared
 from toposhape.neighbours.outlines import SLACK, Outlines, Record, point_at, walk
+from toposhape.neighbours.squashing import squash
 
 _CLEARANCE = 0.19  # metres either side of a junction in which a turn may be only survey noise
 _NEAR, _FAR = 0.83, 4.1  # metres along a ring at which its course is sampled
@@ -30,6 +31,8 @@ _SIDE_FIELDS = (
 )
 MEASURES = (*_CONTACT_FIELDS, *(f"{name}_{side}" for side in ("own", "other") for name in _SIDE_FIELDS))
 _CONTACT_SHAPE, _SIDE = (np.dtype([(name, "f4") for name in names]) for names in (_CONTACT_FIELDS, _SIDE_FIELDS))
+_LINK = np.dtype([("shape", _CONTACT_SHAPE), ("sides", _SIDE, 2)])
+_IS_LOG, _IS_SOFT = (np.array([name.startswith(prefix) for name in MEASURES]) for prefix in ("log_", "soft_"))
 
 
 class Links(NamedTuple):
@@ -45,17 +48,12 @@ class Links(NamedTuple):
 def measure_links(outlines: Outlines, contacts: Array) -> Links:
     """The links at the start and the end of each contact."""
     count = 2 * len(contacts)
-    shapes, sides = np.empty((count, 1), _CONTACT_SHAPE), np.empty((count, 2), _SIDE)
-    adjoining = _adjoining(outlines, contacts)
-    _measure(outlines, contacts, adjoining, shapes, sides)
-    measures = np.hstack([shapes.view("f4"), sides.view("f4")])
+    records, adjoining = np.empty(count, _LINK), _adjoining(outlines, contacts)
+    _measure(outlines, contacts, adjoining, records["shape"], records["sides"])
     beside = np.where(adjoining < 0, -1, contacts["other"][adjoining])
-    share = np.minimum(sides["log_share"][:, 0], 1) / 2
-    for column, name in enumerate(MEASURES):
-        if name.startswith("log_"):
-            measures[:, column] = np.log(measures[:, column] + np.float32(0.004))
-        elif name.startswith("soft_"):
-            measures[:, column] = np.arcsinh(measures[:, column])
+    share = np.minimum(records["sides"]["log_share"][:, 0], 1) / 2
+    measures = records.view("f4").reshape(count, len(MEASURES))
+    squash(measures, _IS_LOG, _IS_SOFT)
     return Links(np.repeat(contacts["row"], 2), np.repeat(contacts["other"], 2), beside, share, measures)
 
 
@@ -192,7 +190,7 @@ def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array
             index, offset = (last, last_offset) if end else (int(contact.segment), contact.offset)
             junction = segments[index].start + segments[index].heading * offset
             ahead = _unit(junction - point_at(segments, index, offset - outward * min(_NEAR, length, ring_length / 4)))
-            shape, far = shapes[link, 0], chord * ahead.conjugate() * (-outward / length)
+            shape, far = shapes[link], chord * ahead.conjugate() * (-outward / length)
             shape.far_x, shape.far_y = far.real, outward * far.imag
             shape.log_length, shape.closed = length * own.scale, length >= ring_length
             shape.soft_square_out, shape.soft_square_in = square_out, square_in

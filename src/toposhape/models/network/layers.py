@@ -20,10 +20,10 @@ Weights: TypeAlias = dict[str, Floats]
 Backward: TypeAlias = Callable[[Floats], Floats]
 
 PER_CLASS = ("head.out", "codes")  # the only weights that depend on the classes
-ROUNDS = 4
+ROUNDS = 5
 STATE = 48
-_NODE_HIDDEN, _LINK_HIDDEN, _UPDATE_HIDDEN, _HEAD_HIDDEN = 96, 48, 64, 64
-_LINK_STATE, _MESSAGE = 16, 32
+_NODE_HIDDEN, _LINK_HIDDEN, _UPDATE_HIDDEN, _HEAD_HIDDEN = 96, 32, 64, 64
+_LINK_STATE, _MESSAGE = 12, 32
 
 
 def new_weights(rounds: int, class_count: int, random: np.random.Generator) -> Weights:
