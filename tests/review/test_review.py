@@ -4,6 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
 
 import geopandas as gpd
@@ -122,3 +123,23 @@ def test_bbox_limits_the_page_the_queue_and_the_output(coded, tmp_path):
         assert sorted(session.excerpt.rows) == inside.index.tolist()
         assert min(queue_of(session)) >= 0
         assert session.save() == len(inside)
+
+
+def test_it_resumes_after_corrections_that_leave_one_class(coded, tmp_path):
+    houses = coded[coded["class"] == "building"][:40].assign(code=["road"] + ["building"] * 39)
+    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+        session.decide(session.excerpt.rows.argmin(), "building")
+    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+        session.save()
+    assert set(gpd.read_parquet(session.out).pred_class) == {"building"}
+
+
+def test_many_corrections_that_leave_one_class_do_not_stop_the_audit(coded, tmp_path):
+    houses = coded[coded["class"] == "building"][:60].assign(code=["road"] * 30 + ["building"] * 30)
+    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+        with session.lock:  # so that one retraining sees them all
+            for polygon in session.excerpt.rows.argsort()[:30]:
+                session.decide(polygon, "building")
+        while session.changes(0)["state"]["training"]:
+            time.sleep(0.05)
+        assert session.changes(0)["state"]["failure"] is None

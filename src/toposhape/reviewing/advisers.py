@@ -37,7 +37,6 @@ class Adviser(Protocol):
 
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
         """Learn from the codes. Only `visible` rows may be queued."""
-        ...
 
 
 class Auditor:
@@ -65,7 +64,9 @@ class Auditor:
             return Inspection.of(self._model)
         if self._trained is not None:
             old_classes, old_codes, inspection = self._trained
-            if classes.equals(old_classes) and np.count_nonzero(codes != old_codes) < _CORRECTIONS_TO_RETRAIN:
+            is_due = np.count_nonzero(codes != old_codes) >= _CORRECTIONS_TO_RETRAIN
+            is_teachable = len(np.unique(codes[(codes >= 0) & self._rings.present])) > 1
+            if classes.equals(old_classes) and not (is_due and is_teachable):
                 return inspection
         self._trained = classes, codes.copy(), cross_fitted(self._rings, codes, classes, seed=self._seed)
         return self._trained[2]

@@ -107,7 +107,8 @@ def open_session(
     ):
         coding = Coding(labels.classes, given, journal)
         advisers: list[Adviser] = []
-        if (given[wanted] >= 0).any() and _can_audit(labels.classes, given[rings.present & (given >= 0)], model):
+        audited = coding.codes[rings.present & (given >= 0)]  # as the journal leaves them
+        if (given[wanted] >= 0).any() and _can_audit(labels.classes, audited, model):
             advisers.append(Auditor(rings, given, model, seed))
         if (given[wanted] < 0).any():
             advisers.append(Coder(rings, given, model, guesser, seed))

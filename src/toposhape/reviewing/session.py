@@ -40,7 +40,8 @@ class Session:
         self._changes: list[int | None] = []  # the row that each revision changed; None for all
         self._saved: tuple[int, int] | None = None  # (revision, rows written)
 
-        self._visible = rings.present if keep is None else rings.present & keep
+        self._wanted = rings.present if keep is None else rings.present & keep
+        self._visible = self._wanted  # until the page has chosen what it has room for
         self._advice = {adviser: adviser.advise(coding.classes, coding.codes, self._visible) for adviser in advisers}
         self._taught = dict.fromkeys(advisers, coding.codes.copy())
         queued = np.concatenate([np.zeros(0, int), *(self._waiting(adviser)[:LIST_LENGTH] for adviser in advisers)])
@@ -119,7 +120,7 @@ class Session:
         return np.extract(self._visible[queue] & (self._coding.origins[queue] != REVIEWED), queue)
 
     def _state(self) -> dict[str, Any]:
-        origins = self._coding.origins[self._rings.present if self._keep is None else self._keep & self._rings.present]
+        origins = self._coding.origins[self._wanted]
         last = self._coding.last_row
         failure = next((trainer.failure for trainer in self._trainers.values() if trainer.failure), None)
         return {
