@@ -8,6 +8,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 from toposhape import BayesFusionClassifier, InputError, NearestMeanClassifier, ShapeDescriptors
+from toposhape.files.columns import BATCH_ROWS
 
 
 @pytest.fixture
@@ -66,3 +67,8 @@ def test_bad_parameters_are_refused_by_fit(coded):
 
 def test_no_rows_give_an_empty_table(coded):
     assert ShapeDescriptors().transform(coded[:0]).shape == (0, 25)
+
+
+def test_degrees_are_noticed_after_any_number_of_missing_rows():
+    with pytest.raises(InputError, match="look like degrees"):
+        ShapeDescriptors().transform([None] * BATCH_ROWS + [shapely.box(-1.8, 51.5, -1.7999, 51.5001)])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
@@ -95,8 +96,8 @@ class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         batches = [source.wkb(batch) for batch in source.batches([source.geometry_column])]
         if not batches:
             return rings_of([])
-        frame = metric_frame(source.crs, source.metres_per_unit, batches[0])
-        return Rings.join([read_rings(wkb, frame) for wkb in batches])
+        wkb = pa.concat_arrays(batches)
+        return read_rings(wkb, metric_frame(source.crs, source.metres_per_unit, wkb))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
