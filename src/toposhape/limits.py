@@ -1,4 +1,4 @@
-"""Sizes past which input is refused. Each is far above real use."""
+"""Sizes past which input is refused, each far above real use, and defaults that the command's help shows."""
 
 MAX_VERTICES = 5_000_000  # in one polygon
 MAX_OVERLAP_DEPTH = 16  # of a heap of polygons, past which none of them has neighbours

@@ -7,7 +7,6 @@ import shapely
 
 from toposhape.arrays import Floats, Ints
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map, read_labels
-from toposhape.files.class_map import label_text
 from toposhape.geometry import Rings
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.rings import in_local_metres
@@ -15,6 +14,7 @@ from toposhape.jobs.cluster import Grouping, measure_shapes
 from toposhape.jobs.inputs import area_mask, rings_at
 from toposhape.jobs.sampling import only_within
 from toposhape.palette import class_colours
+from toposhape.reports.findings import class_names
 from toposhape.reports.page import Page, render
 
 _MEMBERS_SHOWN = 10
@@ -41,7 +41,7 @@ def gallery(map: MapLike, label: str = "cluster", **options: Unpack[ReadKeywords
     added = {} if source.frame is None else source.frame.attrs.get("toposhape", {}).get("columns", {})
     labels = read_labels([source], added.get(label, label))
     features, _ = measure_shapes(source)
-    names = [("Cluster " if label == "cluster" else "") + label_text(name) for name in labels.classes.to_pylist()]
+    names = [("Cluster " if label == "cluster" else "") + name for name in class_names(labels.classes)]
     numbers = only_within(area_mask(source), np.where(np.isfinite(features[:, 0]), labels.codes[0], -1))
     return gallery_page(Grouping(source, names, numbers, features))
 

@@ -19,9 +19,8 @@ from toposhape.geometry import Rings
 from toposhape.reports.excerpt import excerpt_of
 from toposhape.reports.findings import Findings
 from toposhape.reports.results import view_of
-from toposhape.reports.themes import Theme, themes_of
+from toposhape.reports.themes import INK, Theme, themes_of
 
-_INK = "#22262b"
 _OUTLINE = "#2d261e70"
 _LEGEND_ROWS = 28
 
@@ -108,8 +107,8 @@ def _draw_scale_bar(ax: Axes, metres_per_unit: float) -> None:
     metres = max(multiple * power for multiple in (0.5, 1, 2, 5) if multiple * power <= most)
     half = metres / metres_per_unit / 2
     bar = AuxTransformBox(ax.transData)
-    for start, colour in (0, _INK), (half, "white"):
-        bar.add_artist(Rectangle((start, 0), half, half / 14, facecolor=colour, edgecolor=_INK, linewidth=0.6))
+    for start, colour in (0, INK), (half, "white"):
+        bar.add_artist(Rectangle((start, 0), half, half / 14, facecolor=colour, edgecolor=INK, linewidth=0.6))
     caption = TextArea(f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km", textprops={"fontsize": "small"})
     stack = VPacker(children=[bar, caption], align="center", pad=0, sep=3)
     ax.add_artist(

@@ -13,9 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from toposhape.arrays import Floats, Ints
+from toposhape.models.classical.classifiers import log_floors
+from toposhape.reports.themes import INK
 
 _DOTS_PER_CLASS = 500
-_INK, _BACKDROP = "#22262b", "#d8d5ce"
+_BACKDROP = "#d8d5ce"
 
 
 class Space:
@@ -25,7 +27,7 @@ class Space:
         self._names, self._colours = [f"log₁₀ {name}" if log else name for name in names], colours
         members = [values[codes == code] for code in range(codes.max() + 1)]
         # Symmetry makes some values exactly zero. On a log axis they are drawn with the smallest of the rest.
-        least = [np.percentile(column[column > 0], 1) if column.any() else 1.0 for column in values.T]
+        least = log_floors(values)
 
         def placed(points: Floats) -> Floats:
             return np.log10(np.maximum(points, least)) if log else points
@@ -39,9 +41,9 @@ class Space:
         limits = _limits(self._means, margin=0.2)
         figure, axes = self._axes(limits)
         for x, y, z in self._means:
-            axes.plot([x, x], [y, y], [limits[2, 0], z], color=_INK, linewidth=0.5, marker=".", markersize=2)
+            axes.plot([x, x], [y, y], [limits[2, 0], z], color=INK, linewidth=0.5, marker=".", markersize=2)
         colours = self._colours[: len(self._means)]
-        axes.scatter(*self._means.T, s=60, c=colours, edgecolors=_INK, linewidths=0.6, depthshade=False, zorder=3)
+        axes.scatter(*self._means.T, s=60, c=colours, edgecolors=INK, linewidths=0.6, depthshade=False, zorder=3)
         return _data_url(figure)
 
     def cluster(self, code: int) -> str:
@@ -50,7 +52,7 @@ class Space:
         others = np.concatenate(self._dots[:code] + self._dots[code + 1 :])
         common = {"depthshade": False, "axlim_clip": True}
         axes.scatter(*others[:: 1 + len(others) // 3000].T, s=3, c=_BACKDROP, linewidths=0, **common)
-        axes.scatter(*self._dots[code].T, s=7, c=self._colours[code], edgecolors=_INK, linewidths=0.25, **common)
+        axes.scatter(*self._dots[code].T, s=7, c=self._colours[code], edgecolors=INK, linewidths=0.25, **common)
         return _data_url(figure)
 
     def _axes(self, limits: Floats) -> tuple[Figure, Any]:
@@ -58,10 +60,10 @@ class Space:
         axes: Any = figure.add_axes((-0.03, 0.07, 0.9, 0.97), projection="3d", computed_zorder=False)
         axes.view_init(elev=20, azim=-55)
         axes.set(xlim=limits[0], ylim=limits[1], zlim=limits[2])
-        axes.tick_params(labelsize=7, pad=-2, colors=_INK)
+        axes.tick_params(labelsize=7, pad=-2, colors=INK)
         axes.tick_params("z", pad=1)
         for axis, name in zip((axes.xaxis, axes.yaxis, axes.zaxis), self._names, strict=True):
-            axis.set_label_text(name, fontsize=8, color=_INK)
+            axis.set_label_text(name, fontsize=8, color=INK)
             axis.labelpad = -3
             axis.set_pane_color("#faf9f6")
             axis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))

@@ -9,7 +9,7 @@ from toposhape.arrays import Floats, Ints
 from toposhape.palette import class_colours
 from toposhape.reports.findings import Findings
 
-BLANK = "#ffffff"
+BLANK, INK = "#ffffff", "#22262b"
 # From calm to alarming. Lightness falls at each step, so the order survives any colour blindness and greyscale print.
 _RAMP = ("#efede6", "#fbdf9d", "#f3a15c", "#cc4a5e", "#5e2378")
 

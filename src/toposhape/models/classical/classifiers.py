@@ -54,7 +54,7 @@ class NearestMean(Classifier):
 
     @classmethod
     def fit(cls, values: Floats, codes: Ints, groups: Ints, *, log: bool = False) -> Self:
-        floors = _log_floors(values) if log else None
+        floors = log_floors(values) if log else None
         means, _ = class_statistics(_rescaled(values, floors), codes)
         return cls(floors, means, groups)
 
@@ -78,7 +78,7 @@ class Bayes(Classifier):
     @classmethod
     def fit(cls, values: Floats, codes: Ints, groups: Ints, rule: str, *, log: bool = False) -> Self:
         check_choice("rule", rule, RULES)
-        floors = _log_floors(values) if log else None
+        floors = log_floors(values) if log else None
         values = _rescaled(values, floors)
         means, deviations = class_statistics(values, codes)
         # Each floor is on its descriptor's own scale. That is not its variance, which one huge field can dominate.
@@ -117,7 +117,7 @@ def class_statistics(values: Floats, codes: Ints) -> tuple[Floats, Floats]:
     return means, np.sqrt(squares / counts)
 
 
-def _log_floors(values: Floats) -> Floats:
+def log_floors(values: Floats) -> Floats:
     """For each descriptor, a magnitude small enough to stand in for zero without making an outlier of it."""
     return _percentile_of_nonzero(values, 1)
 
