@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import toposhape
 
@@ -11,13 +12,13 @@ import toposhape
 @dataclass(frozen=True)
 class Feature:
     command: str | None  # the words after `toposhape`
-    call: Callable | None  # takes the map as a GeoDataFrame, and the model's path
+    call: Callable[[Any, str], object] | None  # takes the map as a GeoDataFrame, and the model's path
     peer: str | None = None  # the words after `python -m benchmarks.peer`
     input: str = "polygons.parquet"
     reads_file: bool = False  # the call takes the map's path instead
 
 
-def _copy_with_gdal(path, model):
+def _copy_with_gdal(path: str, model: str) -> None:
     import pyogrio
 
     meta, table = pyogrio.read_arrow(path)
@@ -71,12 +72,13 @@ FEATURES = {
 }
 
 
-def main():
+def main() -> None:
     import geopandas
 
     name, path, model = sys.argv[1:]
     feature = FEATURES[name]
     given = path if feature.reads_file else geopandas.read_parquet(path)
+    assert feature.call is not None
     started = time.perf_counter()
     feature.call(given, model)
     print(time.perf_counter() - started)

@@ -7,7 +7,6 @@ import argparse
 import itertools
 import json
 import math
-import os
 from pathlib import Path
 
 import geopandas
@@ -17,6 +16,8 @@ import pyarrow.parquet as pq
 import pyogrio
 import shapely
 
+from benchmarks.corpus import corpus_map
+
 SOURCES = {
     "swindon": (["os/swindon-test"], "class6"),
     "dutch": (["open/nl-otterlo", "open/nl-nieuwegein", "open/nl-hilversum", "open/nl-delft"], "general"),
@@ -24,7 +25,7 @@ SOURCES = {
 _GAP = 20  # metres between copies
 
 
-def tiled(towns, count, as_lines):
+def tiled(towns: list[geopandas.GeoDataFrame], count: int, as_lines: bool) -> pa.Table:
     """Copies of the towns on a square grid, with `count` rows in random order, the hardest case for tiles."""
     cell = np.max([town.total_bounds[2:] - town.total_bounds[:2] for town in towns], axis=0) + _GAP
     copies = count * len(towns) / sum(map(len, towns))
@@ -45,7 +46,7 @@ def tiled(towns, count, as_lines):
     return pa.concat_tables(pieces).take(np.random.default_rng(0).permutation(count))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("map", choices=SOURCES)
     parser.add_argument("count", type=int)
@@ -54,8 +55,7 @@ def main():
     arguments = parser.parse_args()
 
     names, label = SOURCES[arguments.map]
-    corpus = Path(os.environ["TOPOSHAPE_CORPUS"])
-    towns = [geopandas.read_parquet(corpus / f"{name}.parquet").rename(columns={label: "label"}) for name in names]
+    towns = [geopandas.read_parquet(corpus_map(name)).rename(columns={label: "label"}) for name in names]
     table, crs = tiled(towns, arguments.count, arguments.lines), towns[0].crs
     draft = arguments.out.with_stem(f"unfinished-{arguments.out.stem}")
     if draft.suffix == ".gpkg":

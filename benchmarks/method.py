@@ -1,14 +1,14 @@
 """Which of the report's settings win on spatial cross-validation of swindon-train. The test map plays no part.
 
-python -m benchmarks.method
+Run ``python -m benchmarks.method``, with TOPOSHAPE_CORPUS set.
 """
 
-import os
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
+from benchmarks.corpus import corpus_map
+from toposhape.arrays import Bools
 from toposhape.descriptors.report import report_families
 from toposhape.descriptors.sets import measure_families
 from toposhape.files import open_map, read_labels
@@ -22,12 +22,12 @@ FOLDS = 5
 
 
 def main() -> None:
-    source = open_map(Path(os.environ["TOPOSHAPE_CORPUS"], "os", "swindon-train.parquet"))
+    source = open_map(corpus_map("os/swindon-train"))
     rings, codes = labelled_polygons(rings_in(source), read_labels([source], "class6").codes[0])
     descriptors = measure_families(rings, report_families().values())
     fold_of = spatial_folds(rings.boxes(), codes >= 0, FOLDS, seed=0)
 
-    def part(rows: np.ndarray) -> Examples:
+    def part(rows: Bools) -> Examples:
         return Examples(source.name, {name: values[rows] for name, values in descriptors.items()}, codes[rows])
 
     for values in VALUES:

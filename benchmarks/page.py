@@ -8,6 +8,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from playwright.sync_api import Browser
+
 from benchmarks.speed import run
 from tests.browser import chromium, settle
 
@@ -21,15 +23,15 @@ _PAN = """async (frames) => {
 }"""
 
 
-def timings(browser, page):
+def timings(browser: Browser, page: Path) -> tuple[float, float, float]:
     """Seconds to open the page and to paint it, to pan a frame at that scale, and to fly to a listed polygon."""
     tab = browser.new_page(viewport={"width": 1400, "height": 860})
     tools = tab.context.new_cdp_session(tab)
     tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 
-    def clock():
+    def clock() -> float:
         metrics = tools.send("Performance.getMetrics")["metrics"]
-        return next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
+        return next(float(metric["value"]) for metric in metrics if metric["name"] == "TaskDuration")
 
     tab.goto(page.as_uri())
     settle(tab)
@@ -41,7 +43,7 @@ def timings(browser, page):
     return opened, (panned - opened) / _FRAMES, clock() - panned
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--count", type=int, default=200_000)
     parser.add_argument("--model", default="starter")

@@ -5,19 +5,21 @@ Run ``python -m benchmarks.polygonize``, with TOPOSHAPE_CORPUS set.
 
 import argparse
 import logging
-import os
 import resource
 import time
 from pathlib import Path
+from typing import Literal
 
 import geopandas
 import numpy as np
 import shapely
 
 import toposhape
+from benchmarks.corpus import corpus_folder, corpus_map
+from toposhape.arrays import Array, Ints
 
 
-def boundaries(polygons, cut):
+def boundaries(polygons: Array, cut: Literal["rings", "edges", "segments"]) -> Array:
     """The polygons' outlines as separate lines: whole rings, edges between junctions, or single segments."""
     rings = shapely.get_rings(shapely.get_parts(polygons))
     if cut == "rings":
@@ -29,7 +31,7 @@ def boundaries(polygons, cut):
     return shapely.linestrings(np.stack([xy[:-1], xy[1:]], axis=1)[edge[:-1] == edge[1:]])
 
 
-def with_slips(lines, seed=0, share=0.1, most=0.05):
+def with_slips(lines: Array, seed: int = 0, share: float = 0.1, most: float = 0.05) -> Array:
     """The lines with a share of their ends shortened or lengthened by up to `most` metres."""
     rng = np.random.default_rng(seed)
     xy, line = shapely.get_coordinates(shapely.remove_repeated_points(lines), return_index=True)
@@ -42,7 +44,7 @@ def with_slips(lines, seed=0, share=0.1, most=0.05):
     return shapely.linestrings(xy, indices=line)
 
 
-def matches(truth, faces, least_overlap=0.95):
+def matches(truth: Array, faces: Array, least_overlap: float = 0.95) -> Ints:
     """For each true polygon, the face that overlaps it by that intersection over union, or -1."""
     i, j = shapely.STRtree(faces).query(truth)
     true_area, area = shapely.area(truth)[i], shapely.area(faces)[j]
@@ -55,18 +57,18 @@ def matches(truth, faces, least_overlap=0.95):
     return match
 
 
-def plain_faces(lines):
+def plain_faces(lines: Array) -> Array:
     """What shapely finds by itself, once the lines are noded."""
     return shapely.get_parts(shapely.polygonize([shapely.union_all(lines)]))
 
 
-def opava(corpus):
+def opava(corpus: Path) -> dict[str, float]:
     """The share of Opava's polygons that come back from its survey lines with the right code."""
     truth = geopandas.read_parquet(corpus / "open" / "cz-opava.parquet")
     lines, points = (
         geopandas.read_parquet(corpus / "raw" / f"cz-opava-{kind}.parquet") for kind in ("lines", "points")
     )
-    plain = geopandas.GeoDataFrame(geometry=plain_faces(lines.geometry), crs=lines.crs)
+    plain = geopandas.GeoDataFrame(geometry=plain_faces(lines.geometry.to_numpy()), crs=lines.crs)
     results = {
         "polygonize": toposhape.polygonize(lines, points=points, label="source_class"),
         "shapely": plain.sjoin(points, predicate="contains").drop_duplicates("geometry"),
@@ -78,7 +80,7 @@ def opava(corpus):
     return shares
 
 
-def recovery(truth, lines):
+def recovery(truth: Array, lines: Array) -> dict[str, float]:
     """The share of the polygons that come back from the lines."""
     results = {
         "polygonize": toposhape.polygonize(lines, gap=0.1, units="m").geometry.to_numpy(),
@@ -87,7 +89,7 @@ def recovery(truth, lines):
     return {name: np.mean(matches(truth, faces) >= 0) for name, faces in results.items()}
 
 
-def tiled(lines, count):
+def tiled(lines: Array, count: int) -> Array:
     """Copies of the lines side by side, cut off at `count`."""
     west, south, east, north = shapely.total_bounds(lines)
     copies = -(-count // len(lines))
@@ -95,18 +97,17 @@ def tiled(lines, count):
     return np.concatenate([shapely.transform(lines, lambda xy, shift=shift: xy + shift) for shift in shifts])[:count]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, nargs="*", default=[10_000, 100_000, 1_000_000], help="the sizes to time")
     sizes = parser.parse_args().lines
-    corpus = Path(os.environ["TOPOSHAPE_CORPUS"])
     logging.getLogger("toposhape").setLevel(logging.ERROR)
 
-    otterlo = geopandas.read_parquet(corpus / "open" / "nl-otterlo.parquet").geometry.to_numpy()
+    otterlo = geopandas.read_parquet(corpus_map("open/nl-otterlo")).geometry.to_numpy()
     edges = with_slips(boundaries(otterlo, "edges"))
     print(f"{'Polygons recovered':44}{'polygonize':>12}{'shapely':>12}")
     for name, shares in {
-        "Opava, with codes": opava(corpus),
+        "Opava, with codes": opava(corpus_folder()),
         "Otterlo, edges, 10% of ends slipped": recovery(otterlo, edges),
         "Otterlo, edges, every end slipped": recovery(otterlo, with_slips(boundaries(otterlo, "edges"), share=1)),
         "Otterlo, segments, 10% of ends slipped": recovery(otterlo, with_slips(boundaries(otterlo, "segments"))),

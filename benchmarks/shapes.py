@@ -1,14 +1,11 @@
 """How well the descriptors tell isolated shapes apart, without size or position.
 
-    python -m benchmarks.shapes
+Run ``python -m benchmarks.shapes``, with TOPOSHAPE_CORPUS set.
 
 Every polygon is first scaled, turned and moved at random. For each of five seeds the shapes are split, and the
 descriptors and the kernel's width are chosen without the test part: by cross-validation inside the training half of
 mpeg7, and on the validation part of building-letters.
 """
-
-import os
-from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
@@ -18,6 +15,7 @@ from shapely import Polygon, affinity
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import StandardScaler
 
+from benchmarks.corpus import corpus_map
 from toposhape import ShapeDescriptors
 from toposhape.arrays import Floats, Ints
 
@@ -66,7 +64,7 @@ def disguised(polygons: gpd.GeoSeries) -> list[Polygon]:
 
 def main() -> None:
     for name, splitter in (("mpeg7", half_split), ("building-letters", three_way_split)):
-        shapes = gpd.read_parquet(Path(os.environ["TOPOSHAPE_CORPUS"], "shapes", f"{name}.parquet"))
+        shapes = gpd.read_parquet(corpus_map(f"shapes/{name}"))
         codes, polygons = shapes["label"].factorize(sort=True)[0], disguised(shapes.geometry)
         tables = [
             ShapeDescriptors(families, scale_free=True, mirror_free=True, units="m").transform(polygons)

@@ -16,11 +16,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 # Nothing heavy is imported here: on Linux, a child's peak memory starts from its parent's.
+from benchmarks.corpus import corpus_folder, corpus_map
 from benchmarks.features import FEATURES
 
 _ROOT = Path(__file__).parent.parent
@@ -45,13 +47,11 @@ class Timing(NamedTuple):
     megabytes: float
 
 
-def run(module, *arguments):
+def run(module: str, *arguments: object) -> tuple[Timing, str]:
     """Run a module in an empty folder, and return its timing and what it printed."""
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    environment = os.environ | {"PYTHONPATH": str(_ROOT)}
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as log:
-        command, environment = (
-            [sys.executable, "-m", module, *map(str, arguments)],
-            os.environ | {"PYTHONPATH": str(_ROOT)},
-        )
         started = time.perf_counter()
         with subprocess.Popen(
             command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=log, text=True
@@ -69,30 +69,29 @@ def run(module, *arguments):
 class Bench:
     """Makes the maps and models as they are needed, and times features on them."""
 
-    def __init__(self, folder, model, repeats):
+    def __init__(self, folder: Path, model: Path | None, repeats: int) -> None:
         self.folder, self.given_model, self.repeats = folder, model, repeats
         self.median = cache(self._median)
 
-    def map(self, name, size, kind):
+    def map(self, name: str, size: int, kind: str) -> Path:
         path = self.folder / f"{name}-{size}-{kind}"
         if not path.exists():
             run("benchmarks.maps", name, size, path, *(["--lines"] if kind.startswith("lines") else []))
         return path
 
-    def model(self, for_peer=False):
+    def model(self, for_peer: bool = False) -> Path:
         """Both pipelines apply a model of Swindon's six classes to every map."""
         if self.given_model and not for_peer:
             return self.given_model
         path = self.folder / ("peer.json" if for_peer else "swindon.toposhape")
         if not path.exists():
-            coded = Path(os.environ["TOPOSHAPE_CORPUS"], "os", "swindon-train.parquet").absolute()
             module, out = ("benchmarks.peer", [path]) if for_peer else ("toposhape", ["-o", path])
-            run(module, "train", coded, *out, "--label", "class6")
+            run(module, "train", corpus_map("os/swindon-train"), *out, "--label", "class6")
         return path
 
-    def once(self, name, through, map_name, size):
+    def once(self, name: str, through: str, map_name: str, size: int) -> Timing:
         feature = FEATURES[name]
-        words = feature.peer if through == "peer" else feature.command or ""
+        words = (feature.peer if through == "peer" else feature.command) or ""
         paths = {
             "map": self.map(map_name, size, feature.input),
             "model": "{model}" in words and self.model(),
@@ -104,11 +103,11 @@ class Bench:
         module = "benchmarks.peer" if through == "peer" else "toposhape"
         return run(module, *(word.format(**paths) for word in words.split()))[0]
 
-    def _median(self, *case):
-        return sorted(self.once(*case) for _ in range(self.repeats))[self.repeats // 2]
+    def _median(self, name: str, through: str, map_name: str, size: int) -> Timing:
+        return sorted(self.once(name, through, map_name, size) for _ in range(self.repeats))[self.repeats // 2]
 
 
-def rows(bench, name, ways, maps, sizes):
+def rows(bench: Bench, name: str, ways: list[str], maps: list[str], sizes: list[int]) -> Iterator[tuple[str, ...]]:
     """The table's rows for one feature."""
     feature = FEATURES[name]
     offered = {"peer": feature.peer, "command": feature.command, "Python": feature.call}
@@ -129,7 +128,7 @@ def rows(bench, name, ways, maps, sizes):
         yield name, through, map_name, *figures, ratio
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     for option, choices in {
         "--features": list(FEATURES),
@@ -142,9 +141,7 @@ def main():
     parser.add_argument("--model", type=Path, help="time this model, and do not train one")
     parser.add_argument("--cache", type=Path, help="keep the maps and models in this folder, and reuse them")
     chosen = parser.parse_args()
-    if not os.environ.get("TOPOSHAPE_CORPUS"):
-        parser.error("set TOPOSHAPE_CORPUS to the folder of real maps")
-    os.environ["TOPOSHAPE_CORPUS"] = str(Path(os.environ["TOPOSHAPE_CORPUS"]).absolute())
+    os.environ["TOPOSHAPE_CORPUS"] = str(corpus_folder())  # absolute, since each run has a folder of its own
 
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
     print("|", " | ".join(_HEADINGS), "|\n" + "|---" * 3 + "|---:" * 6 + "|", flush=True)

@@ -1,0 +1,16 @@
+"""The folder of real maps that TOPOSHAPE_CORPUS names."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def corpus_folder() -> Path:
+    if not os.environ.get("TOPOSHAPE_CORPUS"):
+        sys.exit("Set TOPOSHAPE_CORPUS to the folder of real maps.")
+    return Path(os.environ["TOPOSHAPE_CORPUS"]).absolute()
+
+
+def corpus_map(name: str) -> Path:
+    """The file of a map such as "os/swindon-test"."""
+    return corpus_folder() / f"{name}.parquet"
