@@ -137,7 +137,11 @@ def audit() -> Iterator[Row]:
         "`swindon-test-miscoded`": read("os/swindon-test-miscoded"),
         "`swindon-train-2004`": read("os/swindon-train-2004"),
     }
-    for name, spoil in {"Any other class": miscoding.uniformly, "Whole streets": miscoding.whole_streets}.items():
+    for name, spoil in {
+        "A neighbour's class": miscoding.from_neighbours,
+        "Any other class": miscoding.uniformly,
+        "Whole streets": miscoding.whole_streets,
+    }.items():
         cases[name] = town.assign(true_class=town["class"], **{"class": spoil(town, "class", np.random.default_rng(0))})
     yield ["Errors", "Wrong", "Estimated", "In the top 5%", "Peer", "Average precision", "Peer"]
     for name, case in cases.items():

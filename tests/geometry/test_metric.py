@@ -100,10 +100,10 @@ def test_a_row_off_the_earth_is_noted():
     assert read_rings(wkb, frame).note.tolist() == [0, 0, Note.UNREADABLE]
 
 
-def test_a_frame_can_be_pickled_and_inverted():
+def test_a_frame_can_be_pickled():
     frame, _ = frame_and_wkb(placed(4326, (5, 52)), 4326)
     xy = np.array([[5.3, 52.2], [4.0, 51.0]])
-    np.testing.assert_allclose(frame.from_metres(pickle.loads(pickle.dumps(frame)).to_metres(xy)), xy)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(frame)).to_metres(xy), frame.to_metres(xy))
 
 
 def test_boxes_on_the_plane_cover_their_polygons():

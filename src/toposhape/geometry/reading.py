@@ -9,7 +9,7 @@ import shapely
 
 from toposhape.arrays import Array, Floats
 from toposhape.geometry.metric import MetricFrame
-from toposhape.geometry.rings import Note, Rings, owners_of
+from toposhape.geometry.rings import Note, Rings, owners_of, starts_of
 from toposhape.geometry.tidying import tidy
 from toposhape.geometry.validity import screen
 from toposhape.geometry.wkb import parse
@@ -46,7 +46,12 @@ def _in_pieces(function: Callable[[Rings], T], wkb: pa.Array | pa.ChunkedArray) 
 
 
 def _to_wkb(geometries: Array) -> pa.Array:
-    return pa.array(shapely.to_wkb(geometries), pa.large_binary())
+    """`pa.array` would do, but it imports pandas, which takes longer than classifying a small map."""
+    rows = [row or b"" for row in shapely.to_wkb(geometries)]
+    starts = starts_of(np.fromiter(map(len, rows), np.int64))
+    return pa.Array.from_buffers(
+        pa.large_binary(), len(rows), [None, pa.py_buffer(starts), pa.py_buffer(b"".join(rows))]
+    )
 
 
 def _projected(stored: Rings, frame: MetricFrame) -> Rings:

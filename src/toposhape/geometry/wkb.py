@@ -40,7 +40,7 @@ def spans(wkb: pa.Array) -> tuple[Ints, Ints, Ints]:
 
 
 @inlined
-def _unsigned(data: Ints, at: int, size: int, little_endian: bool) -> np.uint64:
+def _read_number(data: Ints, at: int, size: int, little_endian: bool) -> np.uint64:
     value = np.uint64(0)
     if little_endian:
         for byte in range(size):
@@ -57,7 +57,7 @@ def _copy_points(data: Ints, at: int, count: int, stride: int, little_endian: bo
     usable = True
     for point in range(count):
         for axis in range(2):
-            value = np.uint64(_unsigned(data, at + point * stride + 8 * axis, 8, little_endian)).view(np.float64)
+            value = np.uint64(_read_number(data, at + point * stride + 8 * axis, 8, little_endian)).view(np.float64)
             xy[first + point, axis] = value
             usable &= bool(abs(value) < _LARGEST_COORDINATE)
     return usable
@@ -77,14 +77,14 @@ def _parse(data: Ints, starts: Ints, stops: Ints) -> tuple[Rings, bool]:
         pending, sound = int(at < stop), True
         while pending and sound and at + 9 <= stop:
             little_endian = data[at] == 1
-            code = int(np.int64(_unsigned(data, at + 1, 4, little_endian)))
+            code = int(np.int64(_read_number(data, at + 1, 4, little_endian)))
             kind, extra_axes = (code & 0xFFFF) % 1000, ((code & 0xFFFF) // 1000 + 1) // 2
             stride = 8 * (2 + extra_axes + (code & _HAS_Z > 0) + (code & _HAS_M > 0))
             at += 9 if code & _HAS_SRID else 5
             sound = _POINT <= kind <= _COLLECTION and at + 4 <= stop
             if not sound:
                 break
-            count = int(np.int64(_unsigned(data, at, 4, little_endian)))
+            count = int(np.int64(_read_number(data, at, 4, little_endian)))
             pending -= 1
             if kind <= _LINE:
                 at += stride if kind == _POINT else 4 + count * stride
@@ -95,7 +95,7 @@ def _parse(data: Ints, starts: Ints, stops: Ints) -> tuple[Rings, bool]:
                 pending += count
                 continue
             for ring in range(count):
-                points = int(np.int64(_unsigned(data, at, 4, little_endian))) if at + 4 <= stop else 0
+                points = int(np.int64(_read_number(data, at, 4, little_endian))) if at + 4 <= stop else 0
                 first, end = ring_starts[ring_count], at + 4 + points * stride
                 too_many |= end <= stop and first + points - ring_starts[row_starts[row]] > MAX_VERTICES
                 sound = end <= stop and not too_many

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.compiled import kernel
 from toposhape.files import Source
 from toposhape.geometry import Rings, read_rings
-from toposhape.geometry.integrals import centroid
+from toposhape.geometry.sizes import areas_and_perimeters
 from toposhape.jobs.inputs import frame_of, wkb_batches
 
 
@@ -27,13 +26,5 @@ def survey(source: Source) -> Survey:
 
 
 def _survey_of(rings: Rings) -> Survey:
-    return Survey(_areas(rings), np.diff(rings.ring_starts[rings.row_starts]), rings.note)
-
-
-@kernel
-def _areas(rings: Rings) -> Floats:
-    areas = np.full(len(rings.note), np.nan)
-    for row in range(len(areas)):
-        if rings.row_starts[row] < rings.row_starts[row + 1]:
-            areas[row] = centroid(rings, row)[0] * rings.scale[row] ** 2
-    return areas
+    areas = np.where(rings.present, areas_and_perimeters(rings)[0], np.nan)
+    return Survey(areas, np.diff(rings.ring_starts[rings.row_starts]), rings.note)

@@ -14,8 +14,9 @@ from toposhape.arrays import Array, Floats, Ints
 
 _MOST_CELLS = 500_000  # rows times classes to fit on
 _POWERS = (0.6, 0.75, 0.9, 1.05, 1.2, 1.4)
+_USUAL_POWER, _POWER_SPREAD = 1.1, 0.15  # a prior, in log units, for maps too small to tell
 _ITERATIONS = 30
-_USUAL_RATE, _USUAL_WEIGHT = 0.003, 100  # each slip's rate is drawn toward the first, as if by so many more polygons
+_USUAL_RATE, _USUAL_WEIGHT = 0.005, 300  # each slip's rate is drawn toward the first, as if by so many more polygons
 _LEAST_RATE = 0.001  # a map's own mistakes tend to look plausible, which hides them from the fit
 
 
@@ -40,7 +41,13 @@ class Mistakes:
                 total = (1 - rates.sum()) * right + slips @ rates
                 expected = rates * (slips / total[:, None]).sum(axis=0)
                 rates = np.maximum((expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(rows) + _USUAL_WEIGHT), _LEAST_RATE)
-            fits.append((np.log(total).sum() - 10 * np.log(power) ** 2, Mistakes(rates, power, commonness)))
+                rates /= max(rates.sum() / (1 - _LEAST_RATE), 1)
+            fits.append(
+                (
+                    np.log(total).sum() - (np.log(power / _USUAL_POWER) / _POWER_SPREAD) ** 2 / 2,
+                    Mistakes(rates, power, commonness),
+                )
+            )
         return max(fits, key=lambda fit: fit[0])[1]
 
     def suspicion(self, outputs: Mapping[str, Array], codes: Ints, rows: slice) -> Floats:

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import kernel
-from toposhape.descriptors.shape import size
 from toposhape.geometry import Rings
+from toposhape.geometry.sizes import areas_and_perimeters
 from toposhape.models.base import Model, Program
 from toposhape.models.methods import check_teachable
 from toposhape.models.network.atlas import Atlas
@@ -50,11 +50,9 @@ class Inspection:
         parts, states = zip(*(member.start(rings, codes, own) for member in self.members), strict=True)
         wiring = parts[0] if self.members[0].rounds else build_graph(rings, linked=True, own=own)._asdict()
         neighbours, shares = _surroundings(wiring["starts"], wiring["other"], wiring["weight"], codes)
-        own_rings, sizes = rings.take(np.arange(own)), np.empty((own, len(size.DESCRIPTORS)))
-        size.measure(own_rings, sizes)
-        area_and_perimeter = (sizes[:, :2] * own_rings.scale[:, None] ** [2, 1]).astype(np.float32)
+        sizes = np.column_stack(areas_and_perimeters(rings))[:own].astype(np.float32)
         fixed = {f"{number}.{name}": values for number, part in enumerate(parts) for name, values in part.items()}
-        facts = {"folds": folds[:own], "neighbours": neighbours, "shares": shares, "size": area_and_perimeter}
+        facts = {"folds": folds[:own], "neighbours": neighbours, "shares": shares, "size": sizes}
         return fixed | facts, np.hstack(states)
 
     def step(self, round: int, fixed: dict[str, Array], state: Floats) -> Floats:

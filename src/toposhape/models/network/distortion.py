@@ -3,8 +3,8 @@
 import numpy as np
 
 from toposhape.arrays import Bools, Floats
-from toposhape.descriptors.shape import size
 from toposhape.geometry import Rings
+from toposhape.geometry.sizes import areas_and_perimeters
 from toposhape.geometry.validity import screen
 
 _SIZE_SPREAD = 0.09  # in log units
@@ -32,10 +32,8 @@ def distorted(rings: Rings, random: np.random.Generator) -> Rings:
 
 def _crumpled(rings: Rings, bent: Rings) -> Bools:
     """The rows that bending has spoilt: a ripple can twist a long sliver, or turn it inside out."""
-    before, after = np.empty((2, rings.rows, len(size.DESCRIPTORS)))
-    size.measure(rings, before)
-    size.measure(bent, after)
-    return (after[:, 0] < before[:, 0] / 2) | (screen(bent)[0] & ~screen(rings)[0])
+    before, after = (areas_and_perimeters(version)[0] for version in (rings, bent))
+    return (after < before / 2) | (screen(bent)[0] & ~screen(rings)[0])
 
 
 def _direction(random: np.random.Generator) -> complex:

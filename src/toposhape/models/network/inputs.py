@@ -15,16 +15,26 @@ from toposhape.neighbours.junctions import MEASURES, Links, measure_links
 from toposhape.neighbours.outlines import trace
 from toposhape.threads import in_chunks
 
-NODE_INPUTS = (*SHAPE.names, "links", "enclosed")
+# Saved models depend on these and their order, so a descriptor that is added to the shape set does not join them.
+_SHAPE_INPUTS = (
+    *("area", "perimeter", "mean_width", "compact", "holes", "hole_share", "parts"),
+    *("main_share", "length", "width", "elongation", "rect_fill", "solidity", "convexity"),
+    *("hull_round", "gyration", "cohesion", "stretch", "lopsided", "three_fold", "near_side"),
+    *("far_side", "parallel", "squareness", "octagonal", "corners", "square_out", "square_in"),
+    *("sharp", "bend_out", "bend_in", "oblique", "side_max", "side_min", "side_usual"),
+    *(f"wave_{sign}{frequency}" for frequency in range(1, 7) for sign in "pn"),
+)
+_SHAPE_COLUMNS = [SHAPE.names.index(name) for name in _SHAPE_INPUTS]
+NODE_INPUTS = (*_SHAPE_INPUTS, "links", "enclosed")
 LINK_INPUTS = MEASURES
 CHUNK_ROWS = 1024  # so that a chunk's working arrays stay in a core's own cache
 
 # Every descriptor is read on a log scale, as log(sign * value + offset). The offset keeps survey noise from counting.
 _TELLING_NEAR_ONE = ("rect_fill", "solidity", "convexity", "squareness", "octagonal")
 _COUNTS = ("holes", "square_out", "square_in", "sharp", "bend_out", "bend_in", "oblique")
-_SIGNS = np.array([-1 if name in _TELLING_NEAR_ONE else 1 for name in SHAPE.names], np.float32)
+_SIGNS = np.array([-1 if name in _TELLING_NEAR_ONE else 1 for name in _SHAPE_INPUTS], np.float32)
 _OFFSETS = np.array(
-    [1.01 if name in _TELLING_NEAR_ONE else 0.2 if name in _COUNTS else 0.02 for name in SHAPE.names], np.float32
+    [1.01 if name in _TELLING_NEAR_ONE else 0.2 if name in _COUNTS else 0.02 for name in _SHAPE_INPUTS], np.float32
 )
 _NO_ROWS = np.zeros(0, np.int32)
 _NO_LINKS = Links(_NO_ROWS, _NO_ROWS, _NO_ROWS, np.zeros(0, np.float32), np.zeros((0, len(MEASURES)), np.float32))
@@ -86,7 +96,7 @@ def build_graph(
         owner, other, beside, share, measures = links
         owner = owner - start
         link_counts, enclosed = np.bincount(owner, minlength=count), np.bincount(owner, share, count)
-        shape = SHAPE.measure(rings.take(np.arange(start, stop))).astype(np.float32)
+        shape = SHAPE.measure(rings.take(np.arange(start, stop)))[:, _SHAPE_COLUMNS].astype(np.float32)
         nodes = np.empty((count, len(NODE_INPUTS)), np.float32)
         # Unlike clip, these also put a number in the rows that have no polygon.
         nodes[:, :-2] = np.log(np.fmin(np.fmax(shape * _SIGNS + _OFFSETS, 0.01), 1e12))

@@ -27,7 +27,7 @@ _LINK_STATE, _MESSAGE = 12, 32
 
 
 def new_weights(rounds: int, class_count: int, random: np.random.Generator) -> Weights:
-    """Random weights, with inputs not yet standardised."""
+    """Random weights for a network of so many rounds."""
     weights: Weights = {}
 
     def add_matrix(name: str, inputs: int, outputs: int, gain: float) -> None:

@@ -41,14 +41,11 @@ class NetworkModel(Model):
     @classmethod
     def from_parts(cls, method: str, classes: pa.Array, settings: dict[str, Any], arrays: dict[str, Array]) -> Self:
         # The kernels check no bounds, so every array must have exactly the shape that they expect.
-        shapes = {
-            name: like.shape
-            for name, like in new_weights(rounds_of(arrays), len(classes), np.random.default_rng(0)).items()
-        }
+        blank = new_weights(rounds_of(arrays), len(classes), np.random.default_rng(0))
         widths = (len(NODE_INPUTS), len(NODE_INPUTS), len(LINK_INPUTS), len(LINK_INPUTS))
-        for name, shape in (
-            shapes | {name: (width,) for name, width in zip(Scaling._fields, widths, strict=True)}
-        ).items():
+        expected = {name: values.shape for name, values in blank.items()}
+        expected |= {name: (width,) for name, width in zip(Scaling._fields, widths, strict=True)}
+        for name, shape in expected.items():
             if arrays[name].shape != shape or arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} does not fit the network")
         if settings["rounds"] != rounds_of(arrays):
@@ -56,7 +53,7 @@ class NetworkModel(Model):
         familiarity = Familiarity(**{name: float(value) for name, value in dict(settings["familiarity"]).items()})
         scaling = Scaling(*(arrays[name] for name in Scaling._fields))
         return cls(
-            method, classes, {name: arrays[name] for name in shapes}, scaling, familiarity, dict(settings["facts"])
+            method, classes, {name: arrays[name] for name in blank}, scaling, familiarity, dict(settings["facts"])
         )
 
 

@@ -26,7 +26,7 @@ def _tables() -> dict[str, Floats]:
 
 @dataclass(frozen=True)
 class Noise:
-    """Each method changes its argument in place, and returns the factor that the gradient needs."""
+    """Each method changes its argument in place, and returns any factor that the gradient needs."""
 
     random: np.random.Generator
 

@@ -17,7 +17,7 @@ class Optimiser:
         self._steps = dict.fromkeys(weights, 0)
 
     def step(self, name: str, gradient: Floats, rate: float) -> None:
-        """Move one array of weights. Different arrays may be moved on different threads."""
+        """Move one array of weights."""
         mean, square = self._means[name], self._squares[name]
         mean += (1 - _MOMENTUM) * (gradient - mean)
         if gradient.ndim == 2 and name not in PER_CLASS:  # a rare class must not be scaled up to match the rest

@@ -24,8 +24,9 @@ _LAST_STAGE = 0.25  # of the steps
 
 _SPARSE = 0.3  # a map with a smaller share of its polygons coded also learns from its own guesses
 _GUESSING_STAGES, _GUESSING_VISITS, _MOST_GUESSING_STEPS = 6, 6, 200
-_GUESSING_RATE = 0.004
-_WEIGHT_OF_CODES, _MOST_WEIGHT_OF_A_CODE = 0.3, 20  # against all the guesses together, and against one
+_GUESSING_RATE = 0.008
+_WEIGHT_OF_CODES, _MOST_WEIGHT_OF_A_CODE = 1, 20  # against all the guesses together, and against one
+_ERRORS_LEFT = 0.75  # about this share of the first guesses' errors survives
 
 
 def train(
@@ -92,7 +93,9 @@ class Course:
             descend(weights, self.atlas, lesson, steps=steps, rate=_GUESSING_RATE, random=self.random, doing=doing)
             guesses = softmax(self.atlas.scores(weights))
         scores = self.atlas.scores(weights)[codes < 0]
-        temperature = match_accuracy(scores, accuracy_of_guesses(views, codes, self.class_count))
+        temperature = match_accuracy(
+            scores, 1 - _ERRORS_LEFT * (1 - accuracy_of_guesses(views, codes, self.class_count))
+        )
         weights["head.out"] /= temperature
         return weights, softmax(scores / temperature)
 
