@@ -140,3 +140,45 @@ def test_geoparquet_needs_no_slow_import(words):
 def test_every_public_name_is_there_and_none_is_hidden_by_a_module():
     assert all(getattr(toposhape, name).__name__ for name in toposhape.__all__)
     assert not set(toposhape.__all__) & {module.name for module in pkgutil.iter_modules(toposhape.__path__)}
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "describe -o out.gpkg",
+        "classify -o out.gpkg --report out.html",
+        "train --label kind -o out.toposhape",
+        "evaluate --label kind --model m.toposhape",
+        "audit --label kind --model m.toposhape -o out.gpkg",
+        "cluster -o out.gpkg",
+    ],
+)
+def test_a_map_with_no_polygons_is_refused(folder, words):
+    plots().set_geometry(plots().centroid).to_parquet("points.parquet")
+    result = run(f"{words} points.parquet")
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "has no polygons" in result.stderr
+    assert not list(folder.glob("out*"))
+    assert json.loads(run("info points.parquet --json").stdout)["polygons"] == 0
+
+
+def test_a_misspelt_column_is_not_taken_for_the_layers_names(caplog):
+    for kind, rows in plots().groupby("kind"):
+        rows.to_file("layers.gpkg", layer=kind)
+    result = run("evaluate layers.gpkg --label-from-layer --predicted knd")
+    assert (result.exit_code, "Did you mean 'kind'" in result.stderr) == (2, True)
+    assert run("evaluate layers.gpkg --label-from-layer --label class --predicted kind").exit_code == 0
+    assert "no column 'class', so the labels are the layers' names" in caplog.text
+
+
+def test_a_shapefile_classified_again_and_again_keeps_each_runs_columns_together():
+    for read, written in [("map.parquet", "a.shp"), ("a.shp", "b.shp"), ("b.shp", "c.shp")]:
+        assert run(f"classify {read} --model m.toposhape --probabilities -o {written}").exit_code == 0
+    last = ["pred_cla_2", "pred_con_2", "p_square_2", "p_strip_2", "pred_not_2"]
+    assert list(gpd.read_file("c.shp").columns[-6:-1]) == last
+    assert json.loads(run("evaluate c.shp --label kind --predicted pred_cla_2 --json").stdout)["acceptance"]
+
+
+@pytest.mark.parametrize(("out", "place"), [("a.gpkg", "its layer 'dangles'"), ("a.shp", "a_dangles.shp")])
+def test_polygonize_says_where_the_loose_ends_are(out, place):
+    assert run(f"polygonize map.parquet -o {out}").stdout.endswith(f"loose ends to {place}\n")

@@ -46,7 +46,7 @@ def test_a_condition_means_the_same_in_every_format(suffix, frame, copy, read):
         ("n = 1); DROP TABLE map; --", "not valid SQL"),
         ("max(n) > 1", "not valid SQL"),
         ("make", "not a condition"),
-        ("make = 'natural'", "No row"),
+        ("make = 'natural'", "no row"),
     ],
 )
 def test_a_bad_condition_is_refused(condition, message, frame):

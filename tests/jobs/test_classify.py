@@ -1,3 +1,4 @@
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -136,3 +137,54 @@ def test_with_labels_and_no_model_the_rest_is_learnt_from_them():
 
 def test_with_neither_the_bundled_model_is_used():
     assert toposhape.classify(plots()).equals(toposhape.classify(plots(), model="starter"))
+
+
+def test_a_bad_output_is_refused_before_a_drawing_is_polygonized(model, tmp_path, caplog):
+    with pytest.raises(toposhape.OutputError, match="not in a format"):
+        toposhape.classify(plots().boundary, model, out=tmp_path / "out.txt")
+    assert "line-work" not in caplog.text
+
+
+def test_a_series_of_labels_is_matched_by_index_only_to_a_map_that_has_one(model):
+    frame = plots().reset_index(drop=True)
+    backwards = frame[::-1]
+    assert toposhape.evaluate(list(backwards.geometry), backwards["kind"], model=model, crs=27700).accuracy == 1
+    assert toposhape.evaluate(frame.geometry, backwards["kind"], model=model).accuracy == 1
+    repeated = frame.set_axis([0] * 60)
+    assert toposhape.evaluate(repeated, repeated["kind"], model=model).accuracy == 1
+    for other in (repeated, plots()):
+        with pytest.raises(toposhape.InputError, match="index does not match"):
+            toposhape.evaluate(other, frame["kind"], model=model)
+
+
+def test_a_column_may_be_named_by_a_number(model):
+    assert toposhape.evaluate(plots().rename(columns={"kind": 0}), 0, model=model).accuracy == 1
+
+
+def test_codes_that_the_model_does_not_know_are_named(model, caplog):
+    toposhape.classify(plots(), model, label="code", class_map={10021: "square"})
+    assert "never predicted: '10172'. It knows 'square', 'strip'" in caplog.text
+
+
+def test_a_class_map_with_no_labels_to_rename_is_pointed_out(model, caplog):
+    toposhape.classify(plots(), model, class_map={"square": "house"})
+    assert "changes nothing without --label" in caplog.text
+
+
+def test_a_rural_area_is_judged_with_its_surroundings(corpus, caplog):
+    village = gpd.read_parquet(corpus / "open/ch-halten.parquet")
+    west, south, east, north = village.total_bounds
+    fields = (east - (east - west) / 4, south, east, south + (north - south) / 4)
+    assert toposhape.classify(village, bbox=fields).length.median() > 4 * village.length.median()
+    assert "units" not in caplog.text
+    toposhape.classify(village, bbox=fields, units=10)
+    assert "units are wrong" in caplog.text
+
+
+def test_an_area_is_judged_with_the_rest_of_the_map_by_a_model_that_needs_no_neighbours(caplog):
+    model = toposhape.train(plots(), label="kind", method="bayes")
+    judged = []
+    object.__setattr__(model, "warnings", lambda outputs: judged.append(len(outputs["note"])) or ["Unlike."])
+    rows = len(toposhape.classify(plots(), model, bbox=(400_100, 180_000, 400_130, 180_010)))
+    assert judged == [rows, 60]
+    assert caplog.messages == ["Unlike."]

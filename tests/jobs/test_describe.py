@@ -52,6 +52,8 @@ def test_an_area_takes_polygons_that_meet_it_and_not_just_their_boxes():
         ({"bbox": (50, 50, 60, 60)}, "own coordinates"),
         ({"bbox": (9, 0, 1, 1)}, "XMIN,YMIN,XMAX,YMAX"),
         ({"bbox": (0, 0, np.nan, 1)}, "XMIN,YMIN,XMAX,YMAX"),
+        ({"bbox": "0,0,1,1"}, "four numbers"),
+        ({"bbox": L}, "four numbers"),
     ],
 )
 def test_refusals(options, message):
@@ -68,3 +70,11 @@ def test_the_graph_speaks_in_the_frames_own_index():
     graph = toposhape.neighbour_graph(frame, units="m", where="kind = 'keep'")
     assert graph.to_numpy().tolist() == [["x", "y", pytest.approx(1)], ["y", "x", pytest.approx(1)]]
     assert toposhape.neighbour_graph(frame, units="m", bbox=(1.4, 1.4, 1.6, 1.6))["focal"].tolist() == ["y"]
+
+
+def test_a_frame_keeps_its_geometry_columns_and_attrs():
+    frame = plots().rename_geometry("outline").assign(geometry=plots().centroid).set_axis([0] * 60)
+    frame.attrs["survey"] = 2020
+    table = toposhape.describe(frame, set="all")
+    assert (table.active_geometry_name, table.crs, table.attrs["survey"]) == ("outline", frame.crs, 2020)
+    assert_geodataframe_equal(table[frame.columns], frame)

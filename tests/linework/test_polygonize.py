@@ -88,7 +88,7 @@ def test_closed_outlines_carry_labels_where_there_are_no_points():
         ({"points": on_grid([Point(1, 1)], kind=["a"])}, "--label.*'kind'"),
         ({"points": on_grid([Point(1, 1)], kind=["a"]), "label": "kynd"}, "Did you mean 'kind'"),
         ({"points": on_grid([Point(99, 1)], kind=["a"]), "label": "kind"}, "same CRS"),
-        ({"points": on_grid([Point(1, 1)], kind=[""]), "label": "kind"}, "No point"),
+        ({"points": on_grid([Point(1, 1)], kind=[""]), "label": "kind"}, "no point"),
         ({"bbox": (0, 0, 1, 1)}, "meets the --bbox"),
     ],
 )

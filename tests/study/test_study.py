@@ -79,7 +79,7 @@ def test_the_folder_holds_the_page_and_every_table_with_labels_as_text(small):
     ("train", "test", "message"),
     [
         (TRAIN[TRAIN["class"] != MARKUP], TEST, "at least two classes"),
-        (TRAIN, boxes(("pond", 5, 5)), "has a class of the training map"),
+        (TRAIN, boxes(("pond", 5, 5)), "of a class of the training map"),
         (boxes(*((f"class {n}", 5, 5) for n in range(101))), TEST, "up to 100 classes"),
     ],
 )

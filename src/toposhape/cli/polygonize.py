@@ -33,5 +33,9 @@ def polygonize(lines: tuple[Path, ...], out: Path, **keywords: Any) -> None:
       toposhape polygonize survey.dxf --label Text -o faces.gpkg
       toposhape polygonize lines.shp --gap 0.05 --points codes.shp --label code -o faces.parquet
     """
+    from toposhape.files.writing.result import extra_path
+
     click.echo(toposhape.polygonize(lines, out=out, **keywords))
-    click.echo(f"Wrote the polygons to {out}, and the loose ends with them as 'dangles'")
+    dangles = extra_path(out, "dangles")
+    place = "its layer 'dangles'" if dangles == out else click.format_filename(dangles)
+    click.echo(f"Wrote the polygons to {click.format_filename(out)}, and the loose ends to {place}")

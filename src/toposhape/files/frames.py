@@ -31,6 +31,19 @@ def as_frame(geometries: Any) -> gpd.GeoDataFrame:
     )
 
 
+def in_order_of(map: Any, values: Any) -> Any:
+    """A value for each row of a map in memory. A Series is matched by its index, if the map has one too."""
+    if not isinstance(values, pd.Series):
+        return values
+    if not isinstance(map, pd.DataFrame | pd.Series) or values.index.equals(map.index):
+        return values.array
+    if not (values.index.is_unique and map.index.is_unique and map.index.isin(values.index).all()):
+        raise InputError(
+            "The labels' index does not match the map's. To match them by position, give `labels.to_numpy()`."
+        )
+    return values.reindex(map.index).array
+
+
 def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
     """A frame's columns, and any index that carries information, as a layer."""
     columns: dict[str, Any] = {}
@@ -90,6 +103,16 @@ def to_series(column: pa.ChunkedArray) -> pd.Series:
     else:
         return column.to_pandas()
     return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(nullable))
+
+
+def with_columns(frame: gpd.GeoDataFrame, table: pa.Table) -> gpd.GeoDataFrame:
+    """The frame with a table's columns, joined at once: pandas warns when a hundred are added one by one."""
+    if not table.num_columns:
+        return frame
+    added = pd.DataFrame({name: to_series(table[name]).array for name in table.column_names}, index=frame.index)
+    joined = pd.concat([frame, added.rename_axis(columns=frame.columns.name)], axis=1)
+    joined.attrs = frame.attrs
+    return joined
 
 
 def table_frame(table: pa.Table, source: Source) -> gpd.GeoDataFrame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -77,6 +78,10 @@ class ReadOptions:
     exact_labels: bool = False
     """Keep apart labels that differ only in case or spacing."""
 
+    def __post_init__(self) -> None:
+        if self.bbox is not None and not _is_box(self.bbox):
+            raise InputError(f"The --bbox must be four numbers, XMIN,YMIN,XMAX,YMAX, not {self.bbox!r}.")
+
     def given_crs(self) -> pyproj.CRS | None:
         """The CRS that `crs` names."""
         import pyproj
@@ -112,3 +117,11 @@ class ReadOptions:
         if self.layer is None:
             return []
         return [self.layer] if self.layer in names else [name.strip() for name in self.layer.split(",")]
+
+
+def _is_box(corners: Sequence[float]) -> bool:
+    try:
+        west, south, east, north = corners
+        return all(map(math.isfinite, corners)) and west <= east and south <= north
+    except (TypeError, ValueError):
+        return False

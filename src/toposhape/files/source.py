@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools
 from toposhape.errors import InputError
+from toposhape.feedback import notice
 from toposhape.files.class_map import read_class_map
 from toposhape.files.columns import not_found
 from toposhape.files.layer import Layer, serialised
@@ -70,7 +71,7 @@ class Source:
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """Stream the rows for which `where` holds, inside `bbox` or not. No batch is empty."""
-        names = self.schema.names if columns is None else [self._checked(name) for name in dict.fromkeys(columns)]
+        names = self.schema.names if columns is None else [self.checked(name) for name in dict.fromkeys(columns)]
         return filter(len, self._rows.read(names or [self.geometry_column]))
 
     def wkb(self, batch: pa.RecordBatch) -> pa.Array:
@@ -79,16 +80,24 @@ class Source:
 
     def column(self, name: str) -> pa.ChunkedArray:
         """One whole column."""
-        kind = self.schema.field(self._checked(name)).type
+        kind = self.schema.field(self.checked(name)).type
         return pa.chunked_array([batch[name] for batch in self.batches([name])], kind)
+
+    def checked(self, name: str) -> str:
+        """The name of a column, if there is one of that name."""
+        if name not in self.schema.names:
+            raise not_found(self.name, "column", name, self.attributes)
+        return name
 
     def label_column(self, name: str | None) -> str | None:
         """The column of labels: the one named, or else the one that `label_from_layer` or a profile adds."""
         if self.layer_column is not None and name not in self.attributes:
+            if name is not None:
+                notice(f"{self.name} has no column {name!r}, so the labels are the layers' names.")
             return self.layer_column
         if name is None and self.options.profile and "class" in self.attributes:
             return "class"
-        return None if name is None else self._checked(name)
+        return None if name is None else self.checked(name)
 
     @cached_property
     def geometry_types(self) -> frozenset[int]:
@@ -108,15 +117,10 @@ class Source:
                 digest.update(serialised(batch))
         return digest.hexdigest()
 
-    def _checked(self, name: str) -> str:
-        if name not in self.schema.names:
-            raise not_found(self.name, "column", name, self.attributes)
-        return name
-
     def _rows_where(self, condition: str) -> Bools:
         chosen = self.layer.rows_where(condition)
         if not chosen.any():
             raise InputError(
-                f"No row of {self.name} meets --where {condition!r}. Check the spelling and case of its values."
+                f"{self.name} has no row that meets --where {condition!r}. Check the spelling and case of its values."
             )
         return chosen

@@ -9,18 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
+from toposhape.feedback import notice
 from toposhape.files import (
     MapLike,
     ReadKeywords,
     ReadOptions,
     Result,
     Source,
-    check_output,
     read_labels,
     text_array,
     to_arrow,
 )
 from toposhape.files.class_map import label_text
+from toposhape.files.columns import listed
 from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
 from toposhape.jobs.polygonize import open_polygons
 from toposhape.jobs.running import (
@@ -71,9 +72,7 @@ def classify(
     tiling = Tiling(tile_size, work_dir, scheduler)
     chosen = None if model is None else as_model(model)
     map, label = with_label_column(map, label)
-    source = open_polygons(map, ReadOptions(**options), label)
-    if out is not None:
-        check_output(out, [source], overwrite=overwrite)
+    source = open_polygons(map, ReadOptions(**options), label, out=out, overwrite=overwrite)
     keep = area_mask(source)
     chosen, classes, given = _model_and_codes(source, chosen, label, seed)
 
@@ -95,12 +94,20 @@ def _model_and_codes(
 ) -> tuple[Model, pa.Array, Ints | None]:
     """The model to apply, the classes that a row can get (the model's first), and the codes that are there already."""
     if label is None:
+        if source.class_map:
+            notice("The class map changes nothing without --label: it renames codes that are read, not predictions.")
         model = model or as_model("starter")
         return model, model.classes, None
     labels = read_labels([source], label)
-    model = model or learn([source], labels.codes, labels.classes, "context", seed, {})
-    labels = labels.against(model.classes)
-    return model, labels.classes, labels.codes[0]
+    chosen = model or learn([source], labels.codes, labels.classes, "context", seed, {})
+    labels, known = labels.against(chosen.classes), len(chosen.classes)
+    if model is not None and len(labels.classes) > known:
+        names = [*map(label_text, labels.classes.to_pylist())]
+        notice(
+            f"The model does not know these codes, so they are kept but never predicted: {listed(names[known:], 10)}. "
+            f"It knows {listed(names[:known], 10)}. Match them with --class-map, or leave out --model."
+        )
+    return chosen, labels.classes, labels.codes[0]
 
 
 @dataclass(frozen=True)

@@ -72,10 +72,10 @@ def cluster(
         check_output(out, [source], overwrite=overwrite)
     keep = area_mask(source)
     features, notes = measure_shapes(source, with_size=with_size)
-    announce_notes(notes if keep is None else notes[keep])
+    announce_notes(notes, keep)
     members = np.isfinite(features[:, 0]) & (True if keep is None else keep)
     if not members.any():
-        raise InputError(f"{source.name} has no polygons to cluster. If it is line-work, run `toposhape polygonize`.")
+        raise InputError(f"{source.name} has no polygons to cluster. Check --layer and --where.")
     found = find_clusters(features[members], clusters, seed=seed)
     numbers = np.full(len(features), -1, np.int32)
     numbers[members] = found.numbers

@@ -95,7 +95,7 @@ def _streamed(
         return _columns(measuring.measure(rings) | {"note": rings.note})
 
     delivered = deliver(Result(source, added, keep), out, overwrite)
-    announce_notes(notes if keep is None else notes[keep])
+    announce_notes(notes, keep)
     return delivered
 
 

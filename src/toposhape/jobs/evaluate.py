@@ -1,5 +1,6 @@
 """Scoring a model, a method or a column of predictions against a map's labels."""
 
+import re
 from collections.abc import Callable
 from os import PathLike
 from typing import Any, NamedTuple, Unpack
@@ -88,7 +89,7 @@ def evaluate(
 def _rows_to_score(source: Source, codes: Ints, areas: Floats) -> Bools:
     scored: Bools = (codes >= 0) & ~np.isnan(areas)
     if not scored.any():
-        raise InputError(f"No polygon of {source.name} has a label to score against. Check --label and --bbox.")
+        raise InputError(f"{source.name} has no polygon with a label to score against. Check --label and --bbox.")
     if left_out := np.count_nonzero(codes >= 0) - np.count_nonzero(scored):
         notice(f"Labelled rows with no usable polygon, left out of the score: {left_out:,}.")
     return scored
@@ -105,15 +106,21 @@ def _by_model(source: Source, labels: Labels, model: Model, area: Bools | None, 
 
 
 def _from_column(source: Source, labels: Labels, column: str, scored: Bools) -> _Predictions:
-    guesses = read_labels([source], column).against(labels.classes)
+    guesses = read_labels([source], source.checked(column)).against(labels.classes)
     codes, confidence = guesses.codes[0], np.full(source.row_count, np.nan)
-    partner = column.replace("pred_class", "pred_conf")  # with any suffix that the two were given
-    if partner != column and partner in source.attributes and pa.types.is_floating(source.schema.field(partner).type):
+    if partner := _confidence_column(source, column):
         confidence = to_numpy(source.column(partner), null=np.nan)
         confidence = np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)
         if unrated := np.count_nonzero(np.isnan(confidence) & scored & (codes >= 0)):
             notice(f"Scored rows with no {partner}, such as codes that were given and not predicted: {unrated:,}.")
     return _Predictions(Labels(guesses.classes, labels.codes), codes, confidence)
+
+
+def _confidence_column(source: Source, predicted: str) -> str | None:
+    """The ``pred_conf`` that was added with a ``pred_class``. Both may be numbered, and shortened for a shapefile."""
+    name = re.sub(r"pred_cla(?=_\d)", "pred_con", predicted.replace("pred_class", "pred_conf"))
+    found = name != predicted and name in source.attributes
+    return name if found and pa.types.is_floating(source.schema.field(name).type) else None
 
 
 def _cross_validated(

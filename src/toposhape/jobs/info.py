@@ -9,6 +9,8 @@ import numpy as np
 
 from toposhape.arrays import Bools
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, open_map, read_labels
+from toposhape.files.class_map import label_text
+from toposhape.files.wkb import LINES, POINTS
 from toposhape.geometry import Note, read_boxes
 from toposhape.jobs.inputs import area_mask, wkb_batches
 from toposhape.jobs.running import as_model, note_column
@@ -30,13 +32,13 @@ def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack
         "name": source.name,
         "crs": source.crs and ":".join(source.crs.to_authority() or [source.crs.name]),
         "rows": int(rows.sum()),
-        **(_geometry_facts(source, rows) if source.geometry_types - {0} else {"polygons": 0}),
+        **(_geometry_facts(source, rows) if _may_have_polygons(source) else {"polygons": 0}),
         "columns": {name: str(source.schema.field(name).type) for name in source.attributes},
     }
     if source.label_column(label) is not None:
         labels = read_labels([source], label)
         unlabelled, *counts = np.bincount(labels.codes[0][rows] + 1, minlength=len(labels.classes) + 1).tolist()
-        facts["classes"] = dict(zip(map(str, labels.classes.to_pylist()), counts, strict=True))
+        facts["classes"] = dict(zip(map(label_text, labels.classes.to_pylist()), counts, strict=True))
         facts["unlabelled"] = unlabelled
     return facts
 
@@ -49,6 +51,10 @@ def _is_model(path: Path) -> bool:
         return (zipfile.Path(path) / "model.json").exists()
     except (OSError, zipfile.BadZipFile):
         return False
+
+
+def _may_have_polygons(source: Source) -> bool:
+    return any(code % 1000 not in (*POINTS, *LINES) for code in source.geometry_types)
 
 
 def _geometry_facts(source: Source, rows: Bools) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """From an open map to what the jobs work on: its metric frame, its rings, and the rows of the chosen area."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from os import PathLike
 from typing import Any, TypeAlias
 from weakref import WeakKeyDictionary
@@ -12,6 +12,7 @@ import shapely
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import MapLike, Source, to_arrow, unused_name
+from toposhape.files.wkb import LINES, POINTS, type_codes
 from toposhape.geometry import MetricFrame, Rings, metric_frame, read_boxes, read_rings
 from toposhape.geometry.metric import telling_rows
 from toposhape.tiles.halo import meeting
@@ -27,15 +28,17 @@ def with_label_column(map: MapLike, label: LabelLike | None) -> tuple[MapLike, s
     """The map and the name of its column of labels, which is added if the labels were given as values."""
     if label is None or isinstance(label, str):
         return map, label
+    if not isinstance(label, Sized):
+        return map, str(label)  # a frame's column may be named by a number
     if isinstance(map, str | PathLike | Source):
         raise InputError("For a map in a file, `label` must be the name of a column.")
-    from toposhape.files.frames import as_frame
+    from toposhape.files.frames import as_frame, in_order_of
 
     frame = as_frame(map)
     if len(label) != len(frame):
         raise InputError(f"There are {len(label):,} labels for {len(frame):,} rows. Give one for each, or None.")
     name = unused_name("label", [str(column) for column in frame.columns])
-    return frame.assign(**{name: label}), name
+    return frame.assign(**{name: in_order_of(map, label)}), name
 
 
 def wkb_batches(source: Source) -> Iterator[pa.Array]:
@@ -43,19 +46,31 @@ def wkb_batches(source: Source) -> Iterator[pa.Array]:
     return (source.wkb(batch) for batch in source.batches([source.geometry_column]))
 
 
-def frame_of(source: Source) -> MetricFrame:
+def frame_of(source: Source, *, needs_polygons: bool = True) -> MetricFrame:
     """The plane in metres on which the whole map is measured."""
     if source not in _frames:
-        sample = None
-        for wkb in wkb_batches(source):
-            if wkb.null_count < len(wkb):
-                sample = wkb
-                if len(telling_rows(wkb)):
-                    break
-        if sample is None:
-            raise InputError(f"{source.name} has no geometry to work on. Check the file, --layer and --where.")
-        _frames[source] = metric_frame(source.crs, source.metres_per_unit, sample)
+        _frames[source] = metric_frame(source.crs, source.metres_per_unit, _sample_of(source, needs_polygons))
     return _frames[source]
+
+
+def _sample_of(source: Source, needs_polygons: bool) -> pa.Array:
+    """The first batch that can say where the map is. A map with nothing to work on is refused."""
+    sample, any_geometry = None, False
+    for wkb in wkb_batches(source):
+        if wkb.null_count == len(wkb):
+            continue
+        any_geometry = True
+        if not needs_polygons or not np.isin(type_codes(wkb) % 1000, (0, *POINTS, *LINES)).all():
+            sample = wkb
+            if len(telling_rows(wkb)):
+                break
+    if not any_geometry:
+        raise InputError(f"{source.name} has no geometry to work on. Check the file, --layer and --where.")
+    if sample is None:
+        raise InputError(
+            f"{source.name} has no polygons. Check --layer and --where or, for line-work, run `toposhape polygonize`."
+        )
+    return sample
 
 
 def rings_in(source: Source) -> Rings:
@@ -85,14 +100,17 @@ def area_mask(source: Source) -> Bools | None:
     bbox = source.options.bbox
     if bbox is None:
         return None
-    if len(bbox) != 4 or not np.isfinite(bbox).all() or bbox[0] > bbox[2] or bbox[1] > bbox[3]:
-        raise InputError(f"The --bbox must be four numbers, XMIN,YMIN,XMAX,YMAX, not {','.join(map(str, bbox))}.")
     mask = np.concatenate([np.zeros(0, bool), *(_meets(wkb, bbox) for wkb in wkb_batches(source))])
     if not mask.any():
-        raise InputError(
-            f"No polygon of {source.name} meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
-        )
+        raise nothing_in_area(source)
     return mask
+
+
+def nothing_in_area(source: Source) -> InputError:
+    """The error for a ``bbox`` that misses the map."""
+    return InputError(
+        f"{source.name} has no polygon that meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
+    )
 
 
 def _meets(wkb: pa.Array, bbox: Sequence[float]) -> Bools:

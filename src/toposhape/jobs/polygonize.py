@@ -93,26 +93,45 @@ def polygonize(
     return (result.to_frame(), Result(traced.dangles).to_frame()) if return_dangles else result.to_frame()
 
 
-def open_polygons(map: MapLike, options: ReadOptions, label: str | None = None) -> Source:
-    """Open a map of polygons as it is, and line-work as the polygons that it encloses."""
+def open_polygons(
+    map: MapLike,
+    options: ReadOptions,
+    label: str | None = None,
+    *,
+    out: PathLike | None = None,
+    overwrite: bool = False,
+) -> Source:
+    """Open a map of polygons as it is, and line-work as the polygons that it encloses.
+
+    An `out` that cannot take them is refused before any are built.
+    """
+    source, is_linework = _open_as_drawn(map, options)
+    if is_linework:
+        from toposhape.jobs.tracing import blank_map, trace
+
+        if out is not None:
+            check_output(out, [blank_map(source)], overwrite=overwrite)
+        traced = trace(source, DEFAULT_GAP, None, label, whole=True)
+        notice(
+            f"{source.name} is line-work, so its polygons are built first. {' '.join(str(traced.tally).splitlines())} "
+            "`toposhape polygonize` shows the loose ends, and takes another --gap."
+        )
+        source = traced.faces
+    if out is not None:
+        check_output(out, [source], overwrite=overwrite)
+    return source
+
+
+def _open_as_drawn(map: MapLike, options: ReadOptions) -> tuple[Source, bool]:
+    """The map, and whether it is line-work."""
     source = open_map(map, options)
     if source.is_drawing:
         # A closed polyline is a line too: a house drawn inside a plot must become a hole in it.
         drawing = open_map(map, options, wanted="lines")
-        if not _has_more(drawing, LINES, than=()):
-            return source
-    elif _has_more(source, LINES, than=AREAS):
-        drawing = open_map(map, options, wanted="lines")
-    else:
-        return source
-    from toposhape.jobs.tracing import trace
-
-    traced = trace(drawing, DEFAULT_GAP, None, label, whole=True)
-    notice(
-        f"{source.name} is line-work, so its polygons are built first. {' '.join(str(traced.tally).splitlines())} "
-        "`toposhape polygonize` shows the loose ends, and takes another --gap."
-    )
-    return traced.faces
+        return (drawing, True) if _has_more(drawing, LINES, than=()) else (source, False)
+    if _has_more(source, LINES, than=AREAS):
+        return open_map(map, options, wanted="lines"), True
+    return source, False
 
 
 def _has_more(source: Source, kinds: tuple[int, ...], *, than: tuple[int, ...]) -> bool:

@@ -26,6 +26,7 @@ ModelLike: TypeAlias = Model | str | PathLike[str]
 Outputs: TypeAlias = Mapping[str, Array]
 
 _ROWS_TO_JUDGE = 100_000
+_ROWS_BEYOND_AREA = 1_000
 _NOTE_TEXTS = text_array([NOTE_TEXT[note] for note in Note])
 
 
@@ -51,10 +52,13 @@ def run_on(
     if keep is not None and program.rounds:
         # One step for the halo that `start` sees, and one for each round.
         wanted = with_surroundings(np.concatenate(list(boxes_in(source))), keep, 1 + program.rounds)
+    elif keep is not None:
+        wanted = keep.copy()
+        wanted[:: -(-len(keep) // _ROWS_BEYOND_AREA)] = True  # for `announce_unlikeness`
     resume = None if out is None else (Path(out), source.fingerprint)
     batches, rows, frame = wkb_batches(source), source.row_count, frame_of(source)
     with run_in_tiles(program, batches, rows, frame, tiling, codes=codes, wanted=wanted, resume=resume) as outputs:
-        announce_notes(outputs["note"] if keep is None else outputs["note"][keep])
+        announce_notes(outputs["note"], keep)
         yield outputs
 
 
@@ -83,8 +87,9 @@ def note_column(notes: Ints) -> pa.Array:
     return _NOTE_TEXTS.take(to_arrow(notes))
 
 
-def announce_notes(notes: Ints) -> None:
+def announce_notes(notes: Ints, keep: Bools | None = None) -> None:
     """Say how many rows were repaired, and how many can have no result."""
+    notes = notes if keep is None else notes[keep]
     repaired = np.count_nonzero(notes == Note.REPAIRED)
     if repaired:
         notice(f"Invalid polygons, repaired for measuring only: {repaired:,}.")
@@ -94,7 +99,14 @@ def announce_notes(notes: Ints) -> None:
 
 def announce_unlikeness(model: Model, outputs: Outputs, keep: Bools | None = None) -> None:
     """Say how the map is unlike those that the model learnt from, if it is."""
-    rows = range(len(outputs["note"])) if keep is None else np.flatnonzero(keep)
-    sample = np.asarray(rows[:: -(-len(rows) // _ROWS_TO_JUDGE)])
-    for warning in model.warnings({name: outputs[name][sample] for name in outputs}):
+
+    def warnings_about(rows: range | Ints) -> list[str]:
+        sample = np.asarray(rows[:: -(-len(rows) // _ROWS_TO_JUDGE)])
+        return model.warnings({name: outputs[name][sample] for name in outputs})
+
+    warnings = warnings_about(range(len(outputs["probabilities"])) if keep is None else np.flatnonzero(keep))
+    if warnings and keep is not None:
+        # A few fields are unlike a whole map of any kind, so the other rows that were worked on have the last word.
+        warnings = warnings_about(np.flatnonzero(keep | ~np.isnan(outputs["probabilities"][:, 0])))
+    for warning in warnings:
         notice(warning)

@@ -81,6 +81,6 @@ def _check_classes(classes: list[str], taught: int, test_codes: Ints, name: str)
         )
     met = np.unique(test_codes[test_codes >= 0])
     if not (met < taught).any():
-        raise InputError(f"No polygon of {name} has a class of the training map. Check --label, or use --class-map.")
+        raise InputError(f"{name} has no polygon of a class of the training map. Check --label, or use --class-map.")
     if unseen := [classes[code] for code in met[met >= taught]]:
         notice(f"Never trained on, and counted as errors: {listed(unseen)}.")

@@ -15,7 +15,7 @@ from toposhape.feedback import notice
 from toposhape.files import Labels, Source, read_labels, table_source, text_array, to_arrow, unused_name
 from toposhape.files.columns import listed
 from toposhape.files.wkb import to_shapely
-from toposhape.jobs.inputs import frame_of, wkb_batches
+from toposhape.jobs.inputs import frame_of, nothing_in_area, wkb_batches
 from toposhape.limits import MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
 
@@ -71,7 +71,7 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     if drawing.row_count > _SLOW_ROWS:
         notice(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
     geometries = _geometries(drawing)
-    found = find_faces(geometries, frame_of(drawing), gap)
+    found = find_faces(geometries, frame_of(drawing, needs_polygons=False), gap)
     if not len(found.polygons):
         raise InputError(
             f"{drawing.name} has no lines that enclose anything, with gaps of up to {gap:g} m closed and "
@@ -80,9 +80,7 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     bbox = None if whole else drawing.options.bbox
     rows, dangles = np.flatnonzero(_meets(found.polygons, bbox)), found.dangles[_meets(found.dangles, bbox)]
     if not len(rows):
-        raise InputError(
-            f"No polygon of {drawing.name} meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
-        )
+        raise nothing_in_area(drawing)
     tally = Tally(len(rows), gap, found.gaps_closed, found.slivers_dropped, len(dangles))
 
     columns = {}
@@ -136,8 +134,8 @@ def _in_crs_of(drawing: Source, points: Source) -> Array:
 def _check_some_fit(coded: FaceCodes, name: str, label: str) -> None:
     if not coded.carriers:
         raise InputError(
-            f"No point, text or closed outline of {name} has a value in {label!r}. Name another column with --label, "
-            "or give `toposhape polygonize` the label points with --points."
+            f"{name} has no point, text or closed outline with a value in {label!r}. Name another column with "
+            "--label, or give `toposhape polygonize` the label points with --points."
         )
     if coded.strays == coded.carriers:
         raise InputError(

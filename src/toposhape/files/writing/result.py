@@ -67,7 +67,7 @@ class Result:
         with atomic_path(out, overwrite=overwrite) as staged, writable_path(staged) as path:
             self._write_layer(path, staged.stem)
             for name, source in extra_layers.items():
-                Result(source)._write_layer(_extra_path(path, name), unused_name(name, [staged.stem]))
+                Result(source)._write_layer(extra_path(path, name), unused_name(name, [staged.stem]))
         return self.row_count
 
     def to_frame(self) -> GeoDataFrame:
@@ -76,7 +76,7 @@ class Result:
         ``attrs["toposhape"]["columns"]`` maps each added column's usual name to the name that it got, and
         ``attrs["toposhape"]["metres_per_unit"]`` keeps a drawing's unit.
         """
-        from toposhape.files.frames import table_frame, to_series
+        from toposhape.files.frames import table_frame, with_columns
 
         source = self.source
         with self._rows() as (rows, names):
@@ -89,7 +89,7 @@ class Result:
             positions = np.arange(len(source.frame)) if source.chosen is None else np.flatnonzero(source.chosen)
             frame = source.frame.take(positions if self.keep is None else positions[self.keep])
             frame = frame.set_crs(source.crs, allow_override=True)
-        frame = frame.assign(**{name: to_series(table[name]).array for name in names.values()})
+        frame = with_columns(frame, table.select(list(names.values())))
         frame.attrs = {**frame.attrs, "toposhape": {"columns": names, "metres_per_unit": source.metres_per_unit}}
         return frame
 
@@ -97,18 +97,19 @@ class Result:
         other_format = _other_format(path)
         for remark in self.source.layer.remarks:
             notice(remark)
-        with self._rows() as (rows, _):
+        abilities = other_format and other_format.abilities
+        with self._rows(abilities.name_bytes if abilities else None) as (rows, _):
             if other_format is None:
                 write_parquet(rows, path)
             else:
                 other_format.write(rows, path, name)
 
     @contextmanager
-    def _rows(self) -> Iterator[tuple[Rows, dict[str, str]]]:
+    def _rows(self, name_bytes: int | None = None) -> Iterator[tuple[Rows, dict[str, str]]]:
         """The finished rows, and the name that each added column got."""
         with closing(self._worked_batches()) as worked:
             first = next(worked)
-            names = _names_for(first[1], self.source.schema.names)
+            names = _names_for(first[1], self.source.schema.names, name_bytes)
             schema = pa.schema([*self.source.schema, *((names[name], new.type) for name, new in first[1].items())])
             batches = (
                 pa.RecordBatch.from_arrays([*batch.columns, *(new[name] for name in names)], schema=schema)
@@ -149,10 +150,12 @@ class Result:
         return batch.filter(mask), {name: column.filter(mask) for name, column in new.items()}
 
 
-def _names_for(added: Iterable[str], taken: Sequence[str]) -> dict[str, str]:
+def _names_for(added: Iterable[str], taken: Sequence[str], max_bytes: int | None) -> dict[str, str]:
+    """A name that must be numbered is cut to fit now, since cutting it later would take the number off."""
     names: dict[str, str] = {}
     for name in added:
-        names[name] = unused_name(name, [*taken, *names.values()])
+        others = [*taken, *names.values()]
+        names[name] = name if unused_name(name, others) == name else unused_name(name, others, max_bytes=max_bytes)
     if clashes := [f"{name!r} as {given!r}" for name, given in names.items() if given != name]:
         notice(f"The map's own columns keep their names. Adding {', '.join(clashes)}.")
     return names
@@ -169,7 +172,7 @@ def check_output(out: PathLike, inputs: Sequence[Source], *, overwrite: bool, ex
 def _check_paths(out: Path, inputs: Sequence[Source], extra_layers: Iterable[str], overwrite: bool) -> None:
     if out.is_dir():
         raise OutputError(f"{out} is a folder. Name a file to write, such as {out / 'coded.gpkg'}.")
-    for path in [out, *(_extra_path(out, name) for name in extra_layers)]:
+    for path in [out, *(extra_path(out, name) for name in extra_layers)]:
         check_path(path, inputs, overwrite=overwrite)
     if inputs and (prj := shared_prj(out)) and not _is_crs_of(prj, inputs[0]):
         raise OutputError(f"{out.name} would share {prj.name} with a map in another CRS. Give the output another name.")
@@ -179,7 +182,8 @@ def _is_crs_of(prj: Path, source: Source) -> bool:
     return source.crs is not None and source.crs.equals(prj.read_text("utf-8", "replace"), ignore_axis_order=True)
 
 
-def _extra_path(out: Path, layer: str) -> Path:
+def extra_path(out: Path, layer: str) -> Path:
+    """The file that holds an extra layer of `out`."""
     return out if out.suffix.lower() == ".gpkg" else out.with_stem(f"{out.stem}_{layer}")
 
 
