@@ -168,3 +168,9 @@ class TestAMapTooLargeForAPage:
     def test_shows_a_sample_if_nothing_is_doubtful(self, result):
         page = toposhape.report(result.assign(pred_conf=1.0), max_polygons=1000)
         assert "the 100 sampled" in page.html
+
+
+def test_a_misspelt_column_is_not_taken_for_the_layers_names(tmp_path):
+    street(3).to_parquet(tmp_path / "street.parquet")
+    with pytest.raises(toposhape.InputError, match="no column 'guess'"):
+        toposhape.report(tmp_path / "street.parquet", predicted="guess", label_from_layer=True)

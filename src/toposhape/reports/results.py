@@ -25,7 +25,7 @@ def view_of(result: MapLike, label: str | None, predicted: str | None, options: 
             f"{source.name} has no column 'pred_class'. Give the result of classify, audit or review, or name a column "
             f"of classes with predicted=. It has: {listed(source.attributes)}."
         )
-    labels = read_labels([source], predicted)
+    labels = read_labels([source], source.checked(predicted))
     classes, codes, given = labels.classes, labels.codes[0], None
     if not len(classes):
         raise InputError(f"Column {predicted!r} of {source.name} is empty. Name a column of classes with predicted=.")
