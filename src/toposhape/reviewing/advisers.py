@@ -85,7 +85,7 @@ class Coder:
         self._guesses = None
         if guesser is not None:
             outputs = run_whole(guesser.program(), rings)
-            announce_unlikeness(guesser, {**outputs, "note": rings.note})
+            announce_unlikeness(guesser, outputs)
             self._guesses = outputs["probabilities"]
 
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:

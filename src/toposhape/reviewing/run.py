@@ -98,7 +98,7 @@ def open_session(
     wanted = rings.present if keep is None else rings.present & keep
     if not wanted.any():
         raise InputError(f"{source.name} has no polygon to review. Check the file, --layer and --where.")
-    announce_notes(rings.note if keep is None else rings.note[keep])
+    announce_notes(rings.note, keep)
 
     # Only one thread can set the limit on BLAS's threads, so this one holds it for those that retrain.
     with (
