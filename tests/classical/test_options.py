@@ -1,0 +1,15 @@
+import pytest
+
+from toposhape.cli.train import train
+from toposhape.models import METHODS
+from toposhape.models.classical.fusion import RULES
+from toposhape.models.classical.settings import GROUPS, MOMENTS, VALUES
+
+OFFERED = {"method": METHODS, "rule": RULES, "group": GROUPS, "moments": MOMENTS, "values": VALUES}
+
+
+@pytest.mark.parametrize("name", OFFERED)
+def test_the_command_offers_what_the_library_does(name):
+    """The command spells the choices out, so that its help imports nothing heavy."""
+    (option,) = (option for option in train.params if option.name == name)
+    assert list(option.type.choices) == list(OFFERED[name])
