@@ -4,7 +4,10 @@ Kernels are serial and release the GIL; `toposhape.threads` runs them side by si
 that is safe under forks, servers and Dask workers, needs no OpenMP library, and compiles several times faster.
 """
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -15,14 +18,29 @@ from toposhape.feedback import notice
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+@cache
+def _sources_digest() -> str:
+    """Changes with any file that kernels are made from."""
+    package = Path(__file__).parent
+    sources = [path.read_bytes() for path in sorted(package.rglob("*.py"))]
+    used = [source for source in sources if b"toposhape.compiled import" in source]
+    return f"{zlib.crc32(b''.join([*used, (package / 'limits.py').read_bytes()])):08x}"
+
+
+def _cached(function: F, **options: bool) -> F:
+    # numba notices a change to a kernel's own file, but not to a helper's. It files the code under this name.
+    function.__qualname__ += f"_{_sources_digest()}"
+    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+
+
 def kernel(function: F) -> F:
     """Compile a function on first use, and keep the machine code for later runs."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    return _cached(function)
 
 
 def bare_kernel(function: F) -> F:
     """Like `kernel`, for one that makes no array. It counts no references, which can cost more than the arithmetic."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return _cached(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
@@ -33,7 +51,7 @@ def inlined(function: F) -> F:
 
 def vector_kernel(function: F) -> F:
     """Like `kernel`, but free to reorder sums and assume finite values, so that loops use vector instructions."""
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)(function))
+    return _cached(function, fastmath=True)
 
 
 @inlined
