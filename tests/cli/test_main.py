@@ -1,6 +1,7 @@
 """The commands, as a user types them."""
 
 import json
+import os
 import pkgutil
 import subprocess
 import sys
@@ -182,3 +183,29 @@ def test_a_shapefile_classified_again_and_again_keeps_each_runs_columns_together
 @pytest.mark.parametrize(("out", "place"), [("a.gpkg", "its layer 'dangles'"), ("a.shp", "a_dangles.shp")])
 def test_polygonize_says_where_the_loose_ends_are(out, place):
     assert run(f"polygonize map.parquet -o {out}").stdout.endswith(f"loose ends to {place}\n")
+
+
+def test_an_option_given_twice_applies_twice():
+    for layer in "abc":
+        plots().assign(row=range(60)).to_file("layers.gpkg", layer=layer)
+    words = "--layer a --layer b --where code=10021 --where row<30 --class-map 10021=house --class-map 10172=lane"
+    facts = json.loads(run(f"info layers.gpkg --label code --json {words}").stdout)
+    assert facts["classes"] == {"house": 40}
+
+
+def test_a_label_that_stdout_cannot_spell_is_escaped():
+    plots().replace("strip", "道").to_parquet("named.parquet")
+    command = [sys.executable, "-m", "toposhape", "info", "named.parquet", "--label", "kind"]
+    ran = subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert (ran.returncode, b"\\u9053" in ran.stdout) == (0, True)
+
+
+def test_a_class_cut_at_a_space_keeps_a_column_of_its_own_in_a_shapefile():
+    model = toposhape.train(plots(), "kind", method="bayes", class_map={"square": "parking", "strip": "parking bay"})
+    toposhape.classify(plots(), model, probabilities=True, out="out.shp")
+    assert [name for name in gpd.read_file("out.shp") if name[:2] == "p_"] == ["p_parking", "p_parkin_1"]
+
+
+def test_predictions_in_other_words_than_the_labels_are_pointed_out(caplog):
+    run("evaluate map.parquet --label kind --predicted code")
+    assert "No value of 'code' is one of the labels" in caplog.text

@@ -188,3 +188,8 @@ def test_an_area_is_judged_with_the_rest_of_the_map_by_a_model_that_needs_no_nei
     rows = len(toposhape.classify(plots(), model, bbox=(400_100, 180_000, 400_130, 180_010)))
     assert judged == [rows, 60]
     assert caplog.messages == ["Unlike."]
+
+
+def test_an_estimator_is_not_taken_for_a_model():
+    with pytest.raises(toposhape.ModelError, match="BayesFusionClassifier is not a model"):
+        toposhape.classify(plots(), toposhape.BayesFusionClassifier())

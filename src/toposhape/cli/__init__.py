@@ -5,9 +5,11 @@ Nothing in this package imports a heavy library until a command runs.
 
 import atexit
 import gc
+import io
 import logging
 import os
 import signal
+import sys
 import threading
 from collections import Counter
 from collections.abc import Iterator
@@ -85,6 +87,8 @@ class _Toposhape(click.Group):
         # out, is a quarter of a small job's time.
         gc.set_threshold(50_000)
         atexit.register(gc.freeze)
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot spell every label
         # Read when NumPy loads. Work is cut into small arrays on our own threads, so huge pages would only be zeroed
         # for nothing, and BLAS's threads would only spin.
         os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")

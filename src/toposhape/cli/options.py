@@ -52,6 +52,15 @@ def _parse_bbox(ctx: click.Context, param: click.Parameter, text: str | None) ->
     return corners
 
 
+def _repeatable(name: str, metavar: str, help: str, *, joint: str = ",", each: str = "{}") -> Decorator:
+    """An option whose values are joined if it is given again, where click would drop all but the last."""
+
+    def join(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> str | None:
+        return joint.join(map(each.format, values)) if values[1:] else next(iter(values), None)
+
+    return click.option(name, metavar=metavar, multiple=True, callback=join, help=help)
+
+
 def _silence(ctx: click.Context, param: click.Parameter, quiet: bool) -> None:
     if quiet:
         level = logger.level
@@ -87,8 +96,8 @@ def model(help: str = "A model file, or 'starter' for the bundled one.") -> Deco
 
 
 reading = _together(
-    click.option("--layer", metavar="NAME", help="The layer to read, where there are several."),
-    click.option("--where", metavar="SQL", help='Read only the rows that match, such as "level = 0".'),
+    _repeatable("--layer", "NAME", "The layer to read, where there are several."),
+    _repeatable("--where", "SQL", 'Read only the rows that match, such as "level = 0".', joint=" AND ", each="({})"),
     click.option(
         "--bbox",
         metavar="XMIN,YMIN,XMAX,YMAX",
@@ -99,7 +108,7 @@ reading = _together(
     click.option("--units", metavar="UNIT", help="The unit of a drawing's coordinates, such as mm or ft."),
     click.option("--profile", metavar="NAME", help="Read a national format: osmm (MasterMap) or bgt (Dutch BGT)."),
     click.option("--label-from-layer", is_flag=True, help="Merge the layers, with each layer's name as its class."),
-    click.option("--class-map", metavar="MAP", help="Rename or merge labels: OLD=NEW,OLD=NEW, or a file."),
+    _repeatable("--class-map", "MAP", "Rename or merge labels: OLD=NEW,OLD=NEW, or a file."),
     click.option("--exact-labels", is_flag=True, help="Keep labels apart that differ only in case or spacing."),
 )
 

@@ -121,8 +121,13 @@ def unused_name(name: str, taken: Iterable[str], *, max_bytes: int | None = None
     """
     folded = {other.casefold() for other in taken}
     suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(1)))
-    candidates = (name.encode()[: max_bytes and max_bytes - len(end)].decode(errors="ignore") + end for end in suffixes)
+    candidates = (_shortened(name, max_bytes and max_bytes - len(end)) + end for end in suffixes)
     return next(candidate for candidate in candidates if candidate.casefold() not in folded)
+
+
+def _shortened(name: str, max_bytes: int | None) -> str:
+    short = name.encode()[:max_bytes].decode(errors="ignore")
+    return name if short == name else short.rstrip()  # GDAL would drop a last space, and so might repeat a name
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

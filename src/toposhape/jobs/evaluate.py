@@ -108,6 +108,8 @@ def _by_model(source: Source, labels: Labels, model: Model, area: Bools | None, 
 def _from_column(source: Source, labels: Labels, column: str, scored: Bools) -> _Predictions:
     guesses = read_labels([source], source.checked(column)).against(labels.classes)
     codes, confidence = guesses.codes[0], np.full(source.row_count, np.nan)
+    if not np.isin(codes, range(len(labels.classes))).any():
+        notice(f"No value of {column!r} is one of the labels. Use --class-map to make them meet.")
     if partner := _confidence_column(source, column):
         confidence = to_numpy(source.column(partner), null=np.nan)
         confidence = np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.errors import ModelError
 from toposhape.feedback import notice
 from toposhape.files import Result, Source, text_array, to_arrow
 from toposhape.geometry import Note
@@ -31,6 +32,10 @@ _NOTE_TEXTS = text_array([NOTE_TEXT[note] for note in Note])
 
 
 def as_model(model: ModelLike) -> Model:
+    if not isinstance(model, Model | str | PathLike):
+        raise ModelError(
+            f"This {type(model).__name__} is not a model. Give a model's path, or what `toposhape.train` returns."
+        )
     return model if isinstance(model, Model) else load(model)
 
 
