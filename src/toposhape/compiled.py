@@ -4,9 +4,11 @@ Kernels are serial and release the GIL; `toposhape.threads` runs them side by si
 that is safe under forks, servers and Dask workers, needs no OpenMP library, and compiles several times faster.
 """
 
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -74,4 +76,15 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
         pass
 
 
+def _load_numba_without_blas() -> None:
+    """numba looks for SciPy's BLAS as it loads, which is a quarter of a small job's time. No kernel uses it."""
+    if "scipy.linalg" not in sys.modules:
+        sys.modules["scipy.linalg"] = cast(Any, None)  # makes the import fail, as it does where SciPy is absent
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules["scipy.linalg"]
+
+
+_load_numba_without_blas()
 event.register("numba:compile", _FirstCompilation())

@@ -60,7 +60,7 @@ def _added(source: Source, name: str) -> str | None:
     """The column that the last run added under this name. It was given a number if the name was taken."""
     if source.frame is not None and (names := source.frame.attrs.get("toposhape", {}).get("columns")):
         return names[name] if names.get(name) in source.attributes else None
-    numbered = re.compile(re.escape(name) + r"(_\d+)?")
+    numbered = re.compile(rf"{re.escape(name)}(_\d+)?|{re.escape(name[:8])}_\d")  # the latter in a shapefile
     return next(filter(numbered.fullmatch, reversed(source.attributes)), None)
 
 

@@ -68,7 +68,7 @@ def review(
         on_ready: Called with the page's secret address once it is being served.
     """
     map, label = with_label_column(map, label)
-    source = open_polygons(map, ReadOptions(**options), label)
+    source = open_polygons(map, ReadOptions(**options), label, out=out, overwrite=True)  # the journal decides that
     with listen(port) as listener, open_session(source, Path(out), label, model, overwrite, seed) as session:
         finished = threading.Event()
         with suppress(KeyboardInterrupt), serve(session, listener, finished.set) as address:

@@ -8,7 +8,7 @@ from toposhape.arrays import Bools, Floats, Ints
 from toposhape.feedback import progress
 from toposhape.models.network.atlas import Atlas, cut_patch
 from toposhape.models.network.inputs import Graph
-from toposhape.models.network.layers import Pass, Weights, softmax
+from toposhape.models.network.layers import Pass, Weights, rounds_of, softmax
 from toposhape.models.network.noise import Noise
 from toposhape.models.network.optimiser import Optimiser
 from toposhape.threads import single_threaded_blas, thread_pool
@@ -91,8 +91,9 @@ def _gradients(
     core = np.unique((centres[:, None] + np.arange(_RUN_LENGTH) - _RUN_LENGTH // 2) % len(present))
     patch, rows = cut_patch(graph, core)
     noise = Noise(random)
-    noise.blur_inputs(patch.nodes)
-    noise.blur_inputs(patch.links)
+    disturb = noise.blur_inputs if rounds_of(weights) else noise.soften_inputs
+    disturb(patch.nodes)
+    disturb(patch.links)
     network = Pass(weights, noise)
     scores, backward = network.scores(patch, _shown_codes(lesson.codes[rows], len(weights["codes"]), random))
     importance = lesson.importance[rows] * present[rows]

@@ -43,8 +43,8 @@ class Familiarity(NamedTuple):
             return found
         if abs(np.log(here.perimeter / self.perimeter)) > np.log(_SIZE_RATIO):
             found.append(
-                f"This map is unlike the training data: its typical polygon is {here.perimeter:,.4g} m round, "
-                f"against {self.perimeter:,.4g} m. If its units are wrong, give --units or --crs. Otherwise it is "
+                f"This map is unlike the training data: its typical polygon is {here.perimeter:,.2f} m round, "
+                f"against {self.perimeter:,.2f} m. If its units are wrong, give --units or --crs. Otherwise it is "
                 "another kind of place or of map, and pred_conf cannot be trusted."
             )
         if not found and here.doubt > max(_DOUBT_RATIO * self.doubt, self.doubt + _DOUBT_MARGIN):

@@ -8,6 +8,7 @@ import numpy as np
 from toposhape.arrays import Floats
 
 _JITTER = 0.35  # standard deviations added to each input
+_SOFTER = 0.35  # of that, without neighbours
 _BLANKED = 0.2  # share of inputs set to their mean
 _SILENT = 0.15  # share of polygons that send nothing in a round
 _SKIPPED = 0.2  # share of polygons that keep their state in a round
@@ -33,6 +34,10 @@ class Noise:
     def blur_inputs(self, inputs: Floats) -> None:
         inputs += self._draw("jitter", inputs)
         inputs *= self._draw("inputs", inputs)
+
+    def soften_inputs(self, inputs: Floats) -> None:
+        """Less than `blur_inputs`, for a polygon that has no neighbours to make up for what is lost."""
+        inputs += _SOFTER * self._draw("jitter", inputs)
 
     def silence(self, sent: Floats) -> Floats:
         return self._mask_rows(sent, _SILENT, 1)
