@@ -85,12 +85,8 @@ def cross_fitted(rings: Rings, codes: Ints, classes: pa.Array, *, seed: int, row
     rows = np.arange(rings.rows) if rows is None else rows
     folds, codes = _folds(rows[-1] + 1, _FOLDS, seed)[rows][atlas.source_rows], codes[atlas.source_rows]
     course = Course(atlas, start, ROUNDS, len(classes), np.random.default_rng(seed))
-    members = []
-    for fold in range(_FOLDS):
-        taught, doing = np.where(folds == fold, -1, codes), f"Training {fold + 1}/{_FOLDS}"
-        weights = course.uncalibrated(taught, _EFFORT, mistrust=_MISTRUST, doing=doing)
-        members.append(NetworkProgram(weights, atlas.scaling, use_codes=True))
-    return Inspection(tuple(members), seed)
+    members = course.cross_fitted(codes, folds, _FOLDS, _EFFORT, _MISTRUST)
+    return Inspection(tuple(NetworkProgram(weights, atlas.scaling, use_codes=True) for weights in members), seed)
 
 
 def _folds(rows: int, count: int, seed: int) -> Ints:

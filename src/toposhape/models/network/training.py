@@ -1,7 +1,7 @@
 """From coded maps to a calibrated model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,10 @@ _RATE = 0.015
 _FEWEST_STEPS, _MOST_STEPS = 200, 8000
 _HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_RUNS = 0.1, 3000, 24
 _LAST_STAGE = 0.25  # of the steps
+
+_FEWEST_FOR_OPINIONS = 5000  # codes; with fewer, second opinions would drown the rare classes
+_OPINION_FOLDS, _OPINION_RUN, _OPINION_EFFORT = 3, 16, 0.25
+_RARE = 0.01  # of the codes
 
 _SPARSE = 0.3  # a map with a smaller share of its polygons coded also learns from its own guesses
 _GUESSING_STAGES, _GUESSING_VISITS, _MOST_GUESSING_STEPS = 6, 6, 200
@@ -62,19 +66,30 @@ class Course:
     class_count: int
     random: np.random.Generator
 
-    def uncalibrated(self, codes: Ints, effort: float, *, mistrust: float = 0, doing: str = "Training") -> Weights:
-        weights, lesson = self._first_weights(), Lesson.of(codes, self.class_count, mistrust)
-        descend(weights, self.atlas, lesson, steps=_steps(codes, effort), rate=_RATE, random=self.random, doing=doing)
-        return weights
+    def cross_fitted(self, codes: Ints, folds: Ints, count: int, effort: float, mistrust: float = 0) -> list[Weights]:
+        """For each of `count` folds, a network that has learnt only the other folds' codes."""
+        members = []
+        for fold in range(count):
+            weights, lesson = (
+                self._first_weights(),
+                Lesson.of(np.where(folds == fold, -1, codes), self.class_count, mistrust),
+            )
+            self._teach(weights, lesson, _steps(lesson.codes, effort), _RATE, f"Training fold {fold + 1}/{count}")
+            members.append(weights)
+        return members
 
     def from_many_codes(self, codes: Ints, effort: float) -> tuple[Weights, Floats]:
         """Hold a few patches out to calibrate on, and learn from them too in a short last stage."""
         held_out = _held_out(codes)
-        weights = self.uncalibrated(np.where(held_out, -1, codes), (1 - _LAST_STAGE) * effort)
+        lessons = [Lesson.of(taught, self.class_count) for taught in (np.where(held_out, -1, codes), codes)]
+        if self.start is not None and np.count_nonzero(codes >= 0) >= _FEWEST_FOR_OPINIONS:
+            opinions = self._second_opinions(lessons[0].codes, _OPINION_EFFORT * effort)
+            lessons = [_with_opinions(lesson, opinions) for lesson in lessons]
+        weights = self._first_weights()
+        self._teach(weights, lessons[0], _steps(lessons[0].codes, (1 - _LAST_STAGE) * effort), _RATE, "Training")
         scores = self.atlas.scores(weights)
         temperature = fit_temperature(scores[held_out], codes[held_out])
-        lesson, steps = Lesson.of(codes, self.class_count), _steps(codes, _LAST_STAGE * effort)
-        descend(weights, self.atlas, lesson, steps=steps, rate=_RATE / 2, random=self.random, doing="Finishing")
+        self._teach(weights, lessons[1], _steps(codes, _LAST_STAGE * effort), _RATE / 2, "Finishing")
         weights["head.out"] /= temperature
         return weights, softmax(scores[held_out if held_out.any() else codes >= 0] / temperature)
 
@@ -89,8 +104,7 @@ class Course:
         steps = max(steps, _steps(codes, effort) // _GUESSING_STAGES)
         for stage in range(_GUESSING_STAGES):
             doing = f"Training {stage + 1}/{_GUESSING_STAGES}"
-            lesson = _with_guesses(codes, guesses)
-            descend(weights, self.atlas, lesson, steps=steps, rate=_GUESSING_RATE, random=self.random, doing=doing)
+            self._teach(weights, _with_guesses(codes, guesses), steps, _GUESSING_RATE, doing)
             guesses = softmax(self.atlas.scores(weights))
         scores = self.atlas.scores(weights)[codes < 0]
         temperature = match_accuracy(
@@ -98,6 +112,20 @@ class Course:
         )
         weights["head.out"] /= temperature
         return weights, softmax(scores / temperature)
+
+    def _second_opinions(self, codes: Ints, effort: float) -> Floats:
+        """What each polygon looks like to a network that never learnt its code.
+
+        Taught beside the codes, these stop the final network from growing sure of what geometry cannot tell.
+        """
+        folds = np.arange(len(codes)) // _OPINION_RUN % _OPINION_FOLDS
+        opinions = np.empty((len(codes), self.class_count), np.float32)
+        for fold, weights in enumerate(self.cross_fitted(codes, folds, _OPINION_FOLDS, effort)):
+            opinions[folds == fold] = softmax(self.atlas.scores(weights)[folds == fold])
+        return opinions
+
+    def _teach(self, weights: Weights, lesson: Lesson, steps: int, rate: float, doing: str) -> None:
+        descend(weights, self.atlas, lesson, steps=steps, rate=rate, random=self.random, doing=doing)
 
     def _first_weights(self) -> Weights:
         weights = new_weights(self.rounds, self.class_count, self.random)
@@ -119,6 +147,14 @@ def _held_out(codes: Ints) -> Bools:
     held_out = np.zeros(len(codes), bool)
     held_out[coded] = np.arange(len(coded)) // run_length % one_in == one_in - 1
     return held_out
+
+
+def _with_opinions(lesson: Lesson, opinions: Floats) -> Lesson:
+    """Half code and half opinion, save in the rarest classes, which a briefly trained network overlooks."""
+    is_rare = lesson.targets.sum(axis=0) < _RARE * lesson.targets.sum()
+    return replace(
+        lesson, targets=np.where(is_rare[lesson.codes, None], lesson.targets, (lesson.targets + opinions) / 2)
+    )
 
 
 def _with_guesses(codes: Ints, guesses: Floats) -> Lesson:
