@@ -3,11 +3,8 @@
 Nothing in this package imports a heavy library until a command runs.
 """
 
-import atexit
-import gc
 import io
 import logging
-import os
 import signal
 import sys
 import threading
@@ -20,6 +17,7 @@ from typing import Any
 import click
 
 from toposhape.cli.options import join_bbox
+from toposhape.cli.tuning import tune_process
 from toposhape.errors import ToposhapeError
 from toposhape.feedback import logger
 
@@ -83,16 +81,9 @@ class _Toposhape(click.Group):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Run as the whole process."""
-        # Loading numba makes a great many objects and no garbage. Searching them as they load, and again on the way
-        # out, is a quarter of a small job's time.
-        gc.set_threshold(50_000)
-        atexit.register(gc.freeze)
+        tune_process()
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows cannot spell every label
-        # Read when NumPy loads. Work is cut into small arrays on our own threads, so huge pages would only be zeroed
-        # for nothing, and BLAS's threads would only spin.
-        os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         return super().__call__(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

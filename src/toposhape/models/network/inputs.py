@@ -27,7 +27,7 @@ _SHAPE_INPUTS = (
 _SHAPE_COLUMNS = [SHAPE.names.index(name) for name in _SHAPE_INPUTS]
 NODE_INPUTS = (*_SHAPE_INPUTS, "links", "enclosed")
 LINK_INPUTS = MEASURES
-CHUNK_ROWS = 1024  # so that a chunk's working arrays stay in a core's own cache
+CHUNK_ROWS = 2048  # so that a chunk's working arrays stay in the processor's cache
 
 # Every descriptor is read on a log scale, as log(sign * value + offset). The offset keeps survey noise from counting.
 _TELLING_NEAR_ONE = ("rect_fill", "solidity", "convexity", "squareness", "octagonal")

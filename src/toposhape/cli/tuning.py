@@ -1,0 +1,26 @@
+"""Settings for the whole process, which the command may choose but a library must not."""
+
+import atexit
+import ctypes
+import gc
+import os
+import platform
+
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
+_MALLOC_SETTINGS = {-1: 2**30, -2: 2**26, -3: 2**25}
+
+
+def tune_process() -> None:
+    """Call this before NumPy is imported."""
+    # Loading numba makes a great many objects and no garbage. Searching them as they load, and again on the way out,
+    # is a quarter of a small job's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+    # Work is cut into small arrays on our own threads, so huge pages would only be zeroed for nothing, and BLAS's
+    # threads would only spin.
+    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Keeping one tile's freed memory for the next saves a tenth of a large job's time.
+    if platform.libc_ver()[0] == "glibc":
+        for setting, value in _MALLOC_SETTINGS.items():
+            ctypes.CDLL(None).mallopt(setting, value)
