@@ -6,8 +6,8 @@ import gc
 import os
 import platform
 
-# glibc's M_TRIM_THRESHOLD, M_TOP_PAD and M_MMAP_THRESHOLD.
-_MALLOC_SETTINGS = {-1: 2**30, -2: 2**26, -3: 2**25}
+# glibc's M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_MAX and M_ARENA_MAX: one heap, which is slow to shrink.
+_MALLOC_SETTINGS = {-1: 2**30, -2: 2**26, -4: 0, -8: 1}
 
 
 def tune_process() -> None:
@@ -16,11 +16,9 @@ def tune_process() -> None:
     # is a quarter of a small job's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    # Work is cut into small arrays on our own threads, so huge pages would only be zeroed for nothing, and BLAS's
-    # threads would only spin.
-    os.environ.setdefault("NUMPY_MADVISE_HUGEPAGE", "0")
+    # Matrices are small and multiplied on our own threads, so BLAS's threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Keeping one tile's freed memory for the next saves a tenth of a large job's time.
+    # Keeping one tile's freed memory for the next saves a sixth of a large job's time.
     if platform.libc_ver()[0] == "glibc":
         for setting, value in _MALLOC_SETTINGS.items():
             ctypes.CDLL(None).mallopt(setting, value)
