@@ -137,6 +137,29 @@ def test_an_island_is_a_face_and_a_hole_even_when_tied_to_the_shore():
     assert sorted(shapely.get_num_interior_rings(found.polygons)) == [0, 1]
 
 
+def test_islands_within_islands_each_belong_to_the_face_next_around_them():
+    found = faces(*(box(-size, -size, size, size) for size in (2, 4, 1, 3)), box(3.2, 0, 3.7, 1))
+    holes = dict(zip(shapely.area(found.polygons), shapely.get_num_interior_rings(found.polygons), strict=True))
+    assert holes == {0.5: 0, 4: 0, 12: 1, 20: 1, 27.5: 2}
+
+
+def test_an_island_that_touches_the_shore_at_a_point_is_a_hole():
+    found = faces(FRAME, shapely.Polygon([(0, 2), (2, 1), (2, 3)]), shapely.Polygon([(2, 3), (4, 2), (4, 3)]))
+    assert areas(found) == [1, 2, 37]
+    assert shapely.get_num_interior_rings(found.polygons).sum() == 2
+    assert shapely.equals_exact(shapely.orient_polygons(found.polygons), found.polygons).all()
+
+
+def test_lines_that_enclose_nothing_give_only_loose_ends():
+    found = faces([(0, 0), (4, 4)], [(0, 4), (4, 0)])
+    assert (len(found.polygons), len(found.dangles)) == (0, 4)
+
+
+def test_a_line_of_no_real_length_is_nothing():
+    found = faces([(0, 0), (1e-9, 0)])
+    assert (len(found.polygons), len(found.dangles)) == (0, 0)
+
+
 def test_whatever_has_no_length_is_ignored_and_heights_are_dropped():
     wall = shapely.GeometryCollection([shapely.MultiLineString([[(3, 0, 9), (3, 4, 7)]]), shapely.Point(1, 1)])
     found = faces(FRAME, wall, None, LineString(), [(2, 2), (2, 2)], [(1, 1), (np.inf, 1)])

@@ -9,8 +9,10 @@ from toposhape.arrays import Array
 from toposhape.geometry import MetricFrame
 from toposhape.geometry.boxes import curve_order
 from toposhape.linework.mending import mend
-from toposhape.linework.network import network_of
-from toposhape.linework.slivers import are_slivers, lines_to_erase
+from toposhape.linework.network import Network, segments_of
+from toposhape.linework.noding import noded
+from toposhape.linework.slivers import are_slivers, without_slivers
+from toposhape.linework.walking import partition
 
 
 class Faces(NamedTuple):
@@ -30,12 +32,12 @@ def find_faces(geometries: Array, frame: MetricFrame, gap: float) -> Faces:
     lines = _lines_of(geometries)
     if not len(lines):
         return Faces(lines, lines, 0, 0)
-    mended = mend(network_of(lines, frame), gap)
-    faces = _enclosed_by(mended.lines)
+    mended = mend(noded(Network.of(segments_of(lines))).without_specks(frame), frame, gap)
+    faces, sides = partition(mended.network)
     is_sliver = are_slivers(faces, frame, gap)
     if is_sliver.any():
-        faces = _enclosed_by(np.delete(mended.lines, lines_to_erase(mended.lines, faces, is_sliver, frame)))
-    faces = shapely.orient_polygons(faces[curve_order(shapely.bounds(faces))])
+        faces = partition(without_slivers(mended.network, sides, is_sliver, frame)).faces
+    faces = faces[curve_order(shapely.bounds(faces))]
     return Faces(faces, shapely.points(mended.open_ends), mended.links, int(is_sliver.sum()))
 
 
@@ -48,12 +50,8 @@ def single_parts(geometries: Array) -> tuple[Array, Array]:
     return geometries, rows
 
 
-def _enclosed_by(lines: Array) -> Array:
-    return np.asarray(shapely.get_parts(shapely.polygonize(lines)))
-
-
 def _lines_of(geometries: Array) -> Array:
     parts, _ = single_parts(geometries)
     lines = np.concatenate([parts[shapely.get_dimensions(parts) == 1], shapely.get_rings(parts)])
     length = shapely.length(lines)
-    return np.asarray(shapely.force_2d(lines[np.isfinite(length) & (length > 0)]))
+    return np.asarray(lines[np.isfinite(length) & (length > 0)])

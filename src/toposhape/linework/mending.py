@@ -4,21 +4,21 @@ from heapq import heappop, heappush
 from typing import NamedTuple
 
 import numpy as np
-import shapely
 
-from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.compiled import kernel
+from toposhape.geometry import MetricFrame
 from toposhape.geometry.rings import starts_of
 from toposhape.linework.network import Network
 from toposhape.linework.noding import noded
-from toposhape.linework.plane import ROUNDING, as_xy, lines_through, segment_starts
+from toposhape.linework.plane import ROUNDING, as_xy
 from toposhape.linework.proposals import Proposals, propose
 
 _DETOUR = 3  # in gaps: points that the lines already join by a path this short need no link
 
 
 class Mended(NamedTuple):
-    lines: Array  # noded
+    network: Network  # noded
     links: int  # how many were added
     open_ends: Floats  # x and y of each end that is still loose, and is too long to be an overshoot
 
@@ -33,51 +33,37 @@ class _Graph(NamedTuple):
     edges: Ints
 
 
-def mend(network: Network, gap: float) -> Mended:
+def mend(network: Network, frame: MetricFrame, gap: float) -> Mended:
     """Link loose ends to the lines within `gap` metres of them."""
-    proposals = propose(network, gap)
-    surveyed_nodes = len(network.points)
-    network, target = _with_targets(network, proposals)
+    proposals = propose(network.in_metres(frame), network.ends, gap)
+    network, target, is_new = _with_targets(network, proposals)
     links = np.column_stack([proposals.node, target])
-    graph = _graph_of(network, links)
-    links = links[_choose_links(graph, proposals.loose_ends, proposals.is_ahead, _DETOUR * gap + ROUNDING)]
-    unlinked = proposals.loose_ends[~np.isin(proposals.loose_ends, links)]
+    graph = _graph_of(network.led_through(proposals.segment[is_new], target[is_new]), links, frame)
+    is_chosen = _choose_links(graph, proposals.loose_ends, proposals.is_ahead, _DETOUR * gap + ROUNDING)
+    unlinked = proposals.loose_ends[~np.isin(proposals.loose_ends, links[is_chosen])]
     open_ends = as_xy(network.points[unlinked[_has_long_tail(graph, unlinked, gap + ROUNDING)]])
-
-    is_used = np.arange(len(network.points)) < surveyed_nodes
-    is_used[links] = True
-    keep = is_used[network.node]
-    lines = lines_through(network.points[network.node[keep]], network.line[keep])
-    bridges = shapely.linestrings(as_xy(network.points[links]))
-    return Mended(noded(np.concatenate([lines, bridges])), len(bridges), open_ends)
+    points, ends = network.led_through(proposals.segment[is_new & is_chosen], target[is_new & is_chosen])
+    linked = Network.of(points[np.concatenate([ends, links[is_chosen]])])
+    return Mended(noded(linked), int(is_chosen.sum()), open_ends)
 
 
-def _with_targets(network: Network, proposals: Proposals) -> tuple[Network, Ints]:
-    """The network with a node wherever a link would land, and that node for each link."""
-    target = network.node[proposals.segment + (proposals.along == 1)]
-    new = np.flatnonzero((proposals.along > 0) & (proposals.along < 1))
-    new = new[np.lexsort([proposals.along[new], proposals.segment[new]])]
-    target[new] = len(network.points) + np.arange(len(new))
-    segment, along = proposals.segment[new], proposals.along[new]
-
-    def extended(points: Array) -> Array:
-        start, stop = points[network.node[segment]], points[network.node[segment + 1]]
-        return np.concatenate([points, start + along * (stop - start)])
-
-    node, line = (
-        np.insert(network.node, segment + 1, target[new]),
-        np.insert(network.line, segment, network.line[segment]),
-    )
-    return Network(extended(network.points), extended(network.metres), node, line), target
+def _with_targets(network: Network, proposals: Proposals) -> tuple[Network, Ints, Bools]:
+    """The network with a spare node wherever a link would land; each link's target; and whether that is such a node."""
+    is_new = (proposals.along > 0) & (proposals.along < 1)
+    target = network.ends[proposals.segment, (proposals.along == 1).astype(int)]
+    target[is_new] = len(network.points) + np.arange(is_new.sum())
+    start, stop = network.points[network.ends[proposals.segment[is_new]].T]
+    landings = start + proposals.along[is_new] * (stop - start)
+    return network._replace(points=np.concatenate([network.points, landings])), target, is_new
 
 
-def _graph_of(network: Network, links: Ints) -> _Graph:
-    segments = segment_starts(network.line)
-    ends = np.concatenate([np.column_stack([network.node[segments], network.node[segments + 1]]), links])
+def _graph_of(network: Network, links: Ints, frame: MetricFrame) -> _Graph:
+    ends = np.concatenate([network.ends, links])
+    start, stop = network.in_metres(frame)[ends.T]
     return _Graph(
         ends,
-        length=abs(network.metres[ends[:, 0]] - network.metres[ends[:, 1]]),
-        is_drawn=np.arange(len(ends)) < len(segments),
+        length=abs(stop - start),
+        is_drawn=np.arange(len(ends)) < len(network.ends),
         node_starts=starts_of(np.bincount(ends.ravel(), minlength=len(network.points))),
         edges=np.argsort(ends.ravel(), kind="stable") // 2,
     )

@@ -1,7 +1,6 @@
 """Small helpers for points of the plane, which this package writes as complex numbers."""
 
 import numpy as np
-import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
@@ -21,22 +20,6 @@ def as_xy(points: Array) -> Floats:
 def boxes_round(start: Array, stop: Array) -> Floats:
     """The (west, south, east, north) of each pair of points."""
     return np.hstack([np.minimum(as_xy(start), as_xy(stop)), np.maximum(as_xy(start), as_xy(stop))])
-
-
-def segment_starts(line: Ints) -> Ints:
-    """The vertices at which a segment starts, given each vertex's line. It ends at the next vertex.
-
-    >>> segment_starts(np.array([0, 0, 0, 1, 1]))
-    array([0, 1, 3])
-    """
-    return np.flatnonzero(line[:-1] == line[1:])
-
-
-def lines_through(points: Array, line: Ints) -> Array:
-    """Shapely lines from their vertices, leaving out any line of a single vertex."""
-    has_length = np.bincount(line)[line] > 1
-    numbers = np.cumsum(np.diff(line[has_length], prepend=-1) > 0) - 1
-    return np.asarray(shapely.linestrings(as_xy(points[has_length]), indices=numbers))
 
 
 def leaders(count: int, first: Ints, second: Ints) -> Ints:

@@ -6,8 +6,7 @@ import numpy as np
 
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.geometry.boxes import overlapping
-from toposhape.linework.network import Network
-from toposhape.linework.plane import ROUNDING, boxes_round, segment_starts
+from toposhape.linework.plane import ROUNDING, boxes_round
 
 # Real faces have narrow necks, so a corner is taken to touch a line only when it misses by a drafting slip.
 CORNER_REACH = 0.01  # metres
@@ -19,18 +18,17 @@ class Proposals(NamedTuple):
     """Each link runs from a node to a point some way along a segment. The likeliest come first."""
 
     node: Ints
-    segment: Ints  # the vertex at which it starts
+    segment: Ints
     along: Floats  # from 0 to 1
     is_ahead: Bools  # whether the link carries a loose end onward, and does not turn aside
     loose_ends: Ints  # every node at which a line stops, with a link to try or not
 
 
-def propose(network: Network, gap: float) -> Proposals:
+def propose(metres: Array, ends: Ints, gap: float) -> Proposals:
     """Every link of at most `gap` metres from a loose end, and of at most `CORNER_REACH` from a corner."""
-    segments = segment_starts(network.line)
-    first, second = network.node[segments], network.node[segments + 1]
-    start, stop = network.metres[first], network.metres[second]
-    degree, heading = _headings(len(network.points), first, second, (stop - start) / abs(stop - start))
+    first, second = ends.T
+    start, stop = metres[first], metres[second]
+    degree, heading = _headings(len(metres), first, second, (stop - start) / abs(stop - start))
     # Two tracings of one line may stop at the same node, which is then a loose end for all that.
     is_loose = (degree > 0) & (abs(heading) > degree * (1 - 1e-9))
     is_corner = (degree > 2) | (abs(heading) > 2 * np.sin(_LEAST_CORNER / 2))
@@ -38,13 +36,11 @@ def propose(network: Network, gap: float) -> Proposals:
 
     nodes = np.flatnonzero(is_corner)
     margin = reach[nodes] * (1 + 1j)
-    i, near = overlapping(
-        boxes_round(network.metres[nodes] - margin, network.metres[nodes] + margin), boxes_round(start, stop)
-    )
+    i, near = overlapping(boxes_round(metres[nodes] - margin, metres[nodes] + margin), boxes_round(start, stop))
     is_other = (first[near] != nodes[i]) & (second[near] != nodes[i])
     node, near = nodes[i[is_other]], near[is_other]
 
-    here, span = network.metres[node], stop[near] - start[near]
+    here, span = metres[node], stop[near] - start[near]
     onward = np.where(is_loose[node], heading[node] / degree[node], 0)
     along, is_extension = _aim(start[near] - here, span, onward, reach[node])
     link = start[near] + along * span - here
@@ -52,7 +48,7 @@ def propose(network: Network, gap: float) -> Proposals:
     order = np.argsort(abs(link) * np.where(is_extension, 0.25, 1), kind="stable")
     order = order[(abs(link) <= reach[node])[order]]
     is_ahead = (link * onward.conj()).real > np.cos(_AHEAD) * abs(link)
-    return Proposals(node[order], segments[near[order]], along[order], is_ahead[order], np.flatnonzero(is_loose))
+    return Proposals(node[order], near[order], along[order], is_ahead[order], np.flatnonzero(is_loose))
 
 
 def _headings(count: int, first: Ints, second: Ints, direction: Array) -> tuple[Ints, Array]:

@@ -8,8 +8,8 @@ import shapely
 
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.geometry import MetricFrame
-from toposhape.geometry.boxes import overlapping
-from toposhape.linework.plane import ROUNDING, as_complex, leaders, segment_starts
+from toposhape.linework.network import Network
+from toposhape.linework.plane import ROUNDING, leaders
 
 
 def mean_width(polygons: Array) -> Floats:
@@ -27,31 +27,13 @@ def are_slivers(faces: Array, frame: MetricFrame, width: float) -> Bools:
     return is_thin
 
 
-def lines_to_erase(lines: Array, faces: Array, is_sliver: Bools, frame: MetricFrame) -> Ints:
-    """The lines that part each sliver from its main neighbour, which may be the outside."""
-    slivers = shapely.bounds(faces[is_sliver])
-    near_lines, near_faces = (np.unique(overlapping(shapely.bounds(each), slivers)[0]) for each in (lines, faces))
-    sides = np.append(near_faces, len(faces))[_sides(lines[near_lines], faces[near_faces])]
-    lengths = shapely.length(shapely.transform(lines[near_lines], frame.to_metres))
-    group = _merged(np.append(is_sliver, False), sides, lengths)
-    return np.asarray(near_lines[(sides[0] != sides[1]) & (group[sides[0]] == group[sides[1]])])
-
-
-def _sides(lines: Array, faces: Array) -> Ints:
-    """The face to the left of each line and the face to its right, or ``len(faces)`` where there is none."""
-    rings, face_of_ring = shapely.get_rings(shapely.orient_polygons(faces), return_index=True)
-    xy, ring = shapely.get_coordinates(rings, return_index=True)
-    openings = shapely.get_coordinates(shapely.get_point(lines[:, None], [0, 1]))
-    points, node = np.unique(as_complex(np.concatenate([openings, xy])), return_inverse=True)
-    (first, second), node = node[: len(openings)].reshape(-1, 2).T, node[len(openings) :]
-
-    # Each ring has its face on the left, and a noded line has the same two faces all along.
-    starts = segment_starts(ring)
-    steps = node[starts] * len(points) + node[starts + 1]
-    order = np.argsort(steps)
-    wanted = np.array([first * len(points) + second, second * len(points) + first])
-    found = order[np.searchsorted(steps, wanted, sorter=order) % len(steps)]
-    return np.where(steps[found] == wanted, face_of_ring[ring[starts[found]]], len(faces))
+def without_slivers(network: Network, sides: Ints, is_sliver: Bools, frame: MetricFrame) -> Network:
+    """Erase the segments that part each sliver from its main neighbour, which may be the outside."""
+    is_sliver = np.append(is_sliver, False)
+    start, stop = network.in_metres(frame)[network.ends.T]
+    beside = is_sliver[sides].any(axis=0)
+    left, right = _merged(is_sliver, sides[:, beside], abs(stop - start)[beside])[sides]
+    return network._replace(ends=network.ends[left != right])
 
 
 def _merged(is_sliver: Bools, sides: Ints, lengths: Floats) -> Ints:
