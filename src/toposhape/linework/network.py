@@ -61,4 +61,4 @@ def segments_of(lines: Array) -> Array:
     """
     xy, line = shapely.get_coordinates(lines, return_index=True)
     points = as_complex(xy)
-    return np.column_stack([points[:-1], points[1:]])[line[:-1] == line[1:]]
+    return np.column_stack([points[:-1], points[1:]]).compress(line[:-1] == line[1:], axis=0)
