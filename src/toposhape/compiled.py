@@ -13,11 +13,15 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 from toposhape.feedback import notice
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# A loop that tests this many items and sets a bit for each has no branch, and compiles to vector instructions.
+BATCH = 32
 
 
 @cache
@@ -60,6 +64,12 @@ def vector_kernel(function: F) -> F:
 def unsigned(index: int) -> int:
     """An index that is never negative, which spares a hot loop the test for one that counts from the end."""
     return numba.uint64(index)  # type: ignore[no-any-return]
+
+
+@inlined
+def lowest_bit(bits: int) -> int:
+    """The place of the lowest bit that is set, read from its exponent as a float."""
+    return int(np.float64(bits & -bits).view(np.int64) >> 52) - 1023
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]

@@ -3,14 +3,13 @@
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import BATCH, inlined, kernel, lowest_bit, unsigned
 from toposhape.geometry.integrals import area_and_length
 from toposhape.geometry.rings import Rings, vertex_span
 from toposhape.geometry.tidying import THINNEST
 
 # The tests here are quadratic, so past these sizes GEOS is the quicker.
 _MOST_VERTICES, _MOST_RINGS = 2048, 64
-_BLOCK = 8  # edges that share a box
 
 
 @inlined
@@ -21,39 +20,36 @@ def _side(xy: Floats, start: int, end: int, point: int) -> float:
 
 
 @inlined
-def _overlap(boxes: Floats, a: int, b: int) -> bool:
-    across = (boxes[0, a] <= boxes[2, b]) & (boxes[2, a] >= boxes[0, b])
-    return bool(across & (boxes[1, a] <= boxes[3, b]) & (boxes[3, a] >= boxes[1, b]))
+def _meeting(boxes: Floats, edge: int, first: int) -> int:
+    """A bit for each box of a batch that meets an edge's."""
+    west, south, east, north, bits = boxes[0, edge], boxes[1, edge], boxes[2, edge], boxes[3, edge], 0
+    for place in range(BATCH):
+        other = unsigned(first + place)
+        across = (boxes[0, other] <= east) & (boxes[2, other] >= west)
+        bits |= int(across & (boxes[1, other] <= north) & (boxes[3, other] >= south)) << place
+    return bits
 
 
 @inlined
-def _fill_boxes(xy: Floats, following: Ints, edge_boxes: Floats, block_boxes: Floats) -> None:
+def _edges_meet(xy: Floats, following: Ints, boxes: Floats) -> bool:
+    """Whether any two edges that do not follow one another touch or cross."""
     for edge in range(len(xy)):
         for axis in range(2):
-            low, high = min(xy[edge, axis], xy[following[edge], axis]), max(xy[edge, axis], xy[following[edge], axis])
-            edge_boxes[axis, edge], edge_boxes[axis + 2, edge] = low, high
-            if edge % _BLOCK:
-                low = min(low, block_boxes[axis, edge // _BLOCK])
-                high = max(high, block_boxes[axis + 2, edge // _BLOCK])
-            block_boxes[axis, edge // _BLOCK], block_boxes[axis + 2, edge // _BLOCK] = low, high
-
-
-@inlined
-def _edges_meet(xy: Floats, following: Ints, edge_boxes: Floats, block_boxes: Floats) -> bool:
-    """Whether any two edges that do not follow one another touch or cross."""
-    _fill_boxes(xy, following, edge_boxes, block_boxes)
-    blocks = -(-len(xy) // _BLOCK)
-    for first in range(blocks):
-        for second in range(first, blocks):
-            if not _overlap(block_boxes, first, second):
-                continue
-            for a in range(first * _BLOCK, min((first + 1) * _BLOCK, len(xy))):
-                for b in range(max(second * _BLOCK, a + 1), min((second + 1) * _BLOCK, len(xy))):
-                    after_a, after_b = following[a], following[b]
-                    if _overlap(edge_boxes, a, b) & (after_a != b) & (after_b != a):
-                        b_straddles = _side(xy, a, after_a, b) * _side(xy, a, after_a, after_b) <= 0
-                        if b_straddles and _side(xy, b, after_b, a) * _side(xy, b, after_b, after_a) <= 0:
-                            return True
+            start, stop = xy[edge, axis] - xy[0, axis], xy[following[edge], axis] - xy[0, axis]
+            boxes[axis, edge], boxes[axis + 2, edge] = min(start, stop), max(start, stop)
+    for a in range(len(xy)):
+        after_a = following[a]
+        first = a + 1 + (after_a == a + 1)
+        while first < len(xy):
+            bits = _meeting(boxes, a, first) & ((1 << min(len(xy) - first, BATCH)) - 1)
+            while bits:
+                b, bits = unsigned(first + lowest_bit(bits)), bits & (bits - 1)
+                after_b = following[b]
+                b_straddles = _side(xy, a, after_a, b) * _side(xy, a, after_a, after_b) <= 0
+                a_straddles = _side(xy, b, after_b, a) * _side(xy, b, after_b, after_a) <= 0
+                if a_straddles & b_straddles & (after_b != a):
+                    return True
+            first += BATCH
     return False
 
 
@@ -92,7 +88,7 @@ def screen(rings: Rings) -> tuple[Bools, Bools]:
     """The rows that are not plainly valid, and those with a ring of no area."""
     doubtful, flat = np.zeros(len(rings.note), np.bool_), np.zeros(len(rings.note), np.bool_)
     following = np.empty(_MOST_VERTICES, np.uint32)
-    edge_boxes, block_boxes = np.empty((4, _MOST_VERTICES + 1)), np.empty((4, _MOST_VERTICES // _BLOCK + 1))
+    boxes = np.zeros((4, _MOST_VERTICES + BATCH), np.float32)  # rounding can only make more of them meet
     for row in range(len(doubtful)):
         first_ring, stop_ring = rings.row_starts[row], rings.row_starts[row + 1]
         first, last = vertex_span(rings, row)
@@ -104,7 +100,7 @@ def screen(rings: Rings) -> tuple[Bools, Bools]:
             flat[row] |= abs(area) <= THINNEST * length**2
             for vertex in range(start, start if doubtful[row] else stop):
                 following[vertex] = vertex + 1 if vertex + 1 < stop else start
-        doubtful[row] = doubtful[row] or _edges_meet(xy, following, edge_boxes, block_boxes)
+        doubtful[row] = doubtful[row] or _edges_meet(xy, following, boxes)
         if stop_ring - first_ring > 1:
             doubtful[row] = doubtful[row] or _is_misplaced(rings, row, xy, following)
     return doubtful, flat

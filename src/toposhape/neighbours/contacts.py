@@ -7,7 +7,7 @@ and edges that were surveyed twice need no special care. Each polygon's contacts
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
-from toposhape.compiled import inlined, kernel, unsigned
+from toposhape.compiled import BATCH, inlined, kernel, lowest_bit, unsigned
 from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, search
 from toposhape.neighbours.joining import join_pieces
 from toposhape.neighbours.outlines import CHAIN_LENGTH, SLACK, Outlines, Record, segment_box
@@ -15,7 +15,6 @@ from toposhape.neighbours.outlines import CHAIN_LENGTH, SLACK, Outlines, Record,
 REACH = 0.17  # metres; not round, so that drawn dimensions do not sit on the threshold
 
 _FACING = -0.75  # the cosine between headings below which two segments run against each other
-_BATCH = 32  # segments that are tested at once
 
 # A contact runs along the polygon's own ring from (segment, offset) for `length`, starting `along` that ring.
 # The other polygon's ring runs the opposite way, and the `other_*` fields place the same two points on it.
@@ -87,7 +86,7 @@ def _gather(segments: Array, others: Ints, first: int, count: int, batch: Floats
 def _may_face(a: Record, batch: Floats) -> int:
     """A bit for each segment of a batch that may face `a`. With no branch, it is far quicker than the exact test."""
     origin, turn, length, bits = a.start, a.heading.conjugate(), a.length, 0
-    for place in range(_BATCH):
+    for place in range(BATCH):
         start = (complex(batch[0, place], batch[1, place]) - origin) * turn
         heading = complex(batch[2, place], batch[3, place]) * turn
         end_x, end_y = start.real + heading.real * batch[4, place], start.imag + heading.imag * batch[4, place]
@@ -95,12 +94,6 @@ def _may_face(a: Record, batch: Floats) -> int:
         within_reach = ((start.imag <= REACH) | (end_y <= REACH)) & ((start.imag >= -REACH) | (end_y >= -REACH))
         bits |= int(alongside & within_reach) << place
     return bits
-
-
-@inlined
-def _lowest_bit(bits: int) -> int:
-    """The place of the lowest bit that is set, read from its exponent as a float."""
-    return int(np.float64(bits & -bits).view(np.int64) >> 52) - 1023
 
 
 @inlined
@@ -119,16 +112,16 @@ def _find_pieces(outlines: Outlines, tree: BoxTree, first_row: int, stop_row: in
     segments, pieces, count = outlines.segments, np.empty(room, CONTACT), 0
     # These are sized for the worst case, which is cheap: only the pages that are written to take any memory.
     stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int32)
-    near, batch = np.empty(len(segments) + 1, np.uint32), np.zeros((5, _BATCH))
+    near, batch = np.empty(len(segments) + 1, np.uint32), np.zeros((5, BATCH))
     for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
         near_count = _segments_near(outlines, tree, chain, stack, found, near)
-        for first in range(0, near_count, _BATCH):
-            size = min(_BATCH, near_count - first)
+        for first in range(0, near_count, BATCH):
+            size = min(BATCH, near_count - first)
             _gather(segments, near, first, size, batch)
             for own in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
                 bits = _may_face(segments[own], batch) & ((1 << size) - 1)
                 while bits:
-                    other, bits = near[first + _lowest_bit(bits)], bits & (bits - 1)
+                    other, bits = near[first + lowest_bit(bits)], bits & (bits - 1)
                     low, high = _facing_part(segments, own, other)
                     if high - low > SLACK and count < room:
                         _record_piece(segments, own, other, low, high, pieces[count])

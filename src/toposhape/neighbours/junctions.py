@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
-from toposhape.compiled import bare_kernel, inlined, kernel
+from toposhape.compiled import BATCH, bare_kernel, inlined, kernel, lowest_bit, unsigned
 from toposhape.geometry.integrals import squared
 from toposhape.neighbours.outlines import SLACK, Outlines, Record, point_at, walk
 from toposhape.neighbours.squashing import squash
@@ -63,25 +63,36 @@ def _unit(z: complex) -> complex:
 
 
 @inlined
+def _passing(ends: Floats, first: int, origin: complex, along: complex) -> int:
+    """A bit for each segment of a batch that runs back past a point."""
+    bits = 0
+    for place in range(BATCH):
+        index = unsigned(first + place)
+        start = (ends[0, index] - origin.real) * along.real + (ends[1, index] - origin.imag) * along.imag
+        stop = (ends[2, index] - origin.real) * along.real + (ends[3, index] - origin.imag) * along.imag
+        bits |= int((start > -SLACK) & (stop < SLACK)) << place
+    return bits
+
+
+@inlined
 def _sound(outlines: Outlines, index: int, offset: float) -> tuple[float, float]:
     """The distance across a polygon, square to a point of its ring, and how squarely the far side faces it."""
-    segments, boxes, row = outlines.segments, outlines.chain_boxes, outlines.segments[index].row
+    segments, row = outlines.segments, outlines.segments[index].row
     polygon, along = outlines.polygons[row], segments[index].heading
-    if outlines.row_chains[row + 1] - outlines.row_chains[row] > _MOST_TO_SOUND:
+    first_chain, stop_chain = outlines.row_chains[row], outlines.row_chains[row + 1]
+    if stop_chain - first_chain > _MOST_TO_SOUND:
         return 2 * polygon.area / polygon.perimeter, 1.0
     origin, depth, facing = segments[index].start + along * offset, 2 * polygon.perimeter, 0.0
-    for chain in range(outlines.row_chains[row], outlines.row_chains[row + 1]):
-        width, height = boxes[chain, 2] - boxes[chain, 0], boxes[chain, 3] - boxes[chain, 1]
-        centre = (complex(boxes[chain, 0] + width / 2, boxes[chain, 1] + height / 2) - origin) * along.conjugate()
-        if 2 * abs(centre.real) > width * abs(along.real) + height * abs(along.imag) + 2 * SLACK:
-            continue
-        for far in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
-            start = (segments[far].start - origin) * along.conjugate()
-            heading = segments[far].heading * along.conjugate()
+    first, stop = outlines.chain_starts[first_chain], outlines.chain_starts[stop_chain]
+    while first < stop:
+        bits = _passing(outlines.ends, first, origin, along) & ((1 << min(stop - first, BATCH)) - 1)
+        while bits:
+            far, bits = segments[unsigned(first + lowest_bit(bits))], bits & (bits - 1)
+            start, heading = (far.start - origin) * along.conjugate(), far.heading * along.conjugate()
             distance = start.imag - heading.imag * start.real / heading.real
-            crosses = (start.real > -SLACK) & (start.real + heading.real * segments[far].length < SLACK)
-            nearer = crosses & (heading.real < -1e-3) & (distance > 0) & (distance < depth)
+            nearer = (heading.real < -1e-3) & (distance > 0) & (distance < depth)
             depth, facing = (distance, -heading.real) if nearer else (depth, facing)
+        first += BATCH
     return depth, facing
 
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from toposhape.arrays import Array, Bools, Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import BATCH, inlined, kernel
 from toposhape.geometry.boxes import BoxTree, box_tree
 from toposhape.geometry.integrals import centroid, edge_directions, squared
 from toposhape.geometry.rings import Rings, starts_of, vertex_span
@@ -56,6 +56,7 @@ class Outlines(NamedTuple):
     """
 
     segments: Array
+    ends: Floats  # rows of x and y where each segment starts and stops, with a batch of padding
     polygons: Array
     ring_lengths: Floats
     is_hole: Bools
@@ -88,6 +89,7 @@ def outlines_of(rings: Rings) -> Outlines:
     row_chains = starts_of(-(-vertex_counts // CHAIN_LENGTH))
     outlines = Outlines(
         np.empty(len(smooth.xy), _SEGMENT),
+        np.zeros((4, len(smooth.xy) + BATCH)),
         np.zeros(rings.rows, _POLYGON),
         np.empty(len(smooth.is_hole)),
         smooth.is_hole,
@@ -116,6 +118,8 @@ def _fill_segments(rings: Rings, row: int, outlines: Outlines) -> None:
         for vertex in range(start, stop):
             segment, following = outlines.segments[vertex], vertex + 1 if vertex + 1 < stop else start
             segment.start = complex(xy[vertex, 0], xy[vertex, 1])
+            for axis in range(2):
+                outlines.ends[axis, vertex], outlines.ends[2 + axis, vertex] = xy[vertex, axis], xy[following, axis]
             step = complex(xy[following, 0], xy[following, 1]) - segment.start
             segment.length = np.sqrt(squared(step))
             segment.heading, segment.along = step * (1 / segment.length), along

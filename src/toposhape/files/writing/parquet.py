@@ -30,6 +30,7 @@ def write_parquet(rows: Rows, path: Path) -> None:
             compression=dict.fromkeys(compact, "snappy"),
             use_dictionary=[name for name in compact if is_text(plain_type(schema.field(name).type))],
             write_statistics=covering,
+            write_batch_size=8192,
         ) as writer,
     ):
         for batch in rows.without_arcs().batches:

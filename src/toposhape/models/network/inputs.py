@@ -41,7 +41,7 @@ _NO_LINKS = Links(_NO_ROWS, _NO_ROWS, _NO_ROWS, np.zeros(0, np.float32), np.zero
 
 
 class Graph(NamedTuple):
-    """Polygons and their links. Links are grouped by owner, and a row number of -1 means no polygon."""
+    """Polygons and their links. Links come in pairs, grouped by owner. A row number of -1 means no polygon."""
 
     nodes: Floats
     links: Floats

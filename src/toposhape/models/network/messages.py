@@ -3,7 +3,7 @@
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.compiled import vector_kernel
+from toposhape.compiled import unsigned, vector_kernel
 
 _ZERO = np.float32(0)
 _FURTHEST = np.float32(8)  # standard deviations
@@ -33,21 +33,22 @@ def pool_messages(
     """Each polygon's weighted mean message, and its strongest, side by side in `pooled`.
 
     A link's message is relu(of_link + of_own[polygon] + sent[other, first half] + sent[beside, second half]). It is
-    left in `of_link`, for the gradient. The last row of `sent` stands for no polygon, and is reached as -1.
+    left in `of_link`, for the gradient. The last row of `sent` stands for no polygon, and is reached as -1. The two
+    links of a contact have the same `other` and weight, and are taken together.
     """
     width = of_link.shape[1]
     for row in range(len(pooled)):
-        mean, strongest, own = pooled[row, :width], pooled[row, width : 2 * width], of_own[row]
-        for channel in range(width):
-            mean[channel], strongest[channel] = 0, 0
-        for link in range(starts[row], starts[row + 1]):
-            message, first, second = of_link[link], sent[other[link]], sent[beside[link], width:]
-            share = weight[link]
+        for channel in range(2 * width):
+            pooled[row, channel] = 0
+        for contact in range(starts[row] // 2, starts[row + 1] // 2):
+            a, b = unsigned(2 * contact), unsigned(2 * contact + 1)
+            across, beside_a, beside_b, share = other[a], beside[a], beside[b], weight[a]
             for channel in range(width):
-                value = max(message[channel] + own[channel] + first[channel] + second[channel], _ZERO)
-                message[channel] = value
-                mean[channel] += share * value
-                strongest[channel] = max(strongest[channel], value)
+                upper, common = unsigned(width + channel), of_own[row, channel] + sent[across, channel]
+                at_a = of_link[a, channel] = max(of_link[a, channel] + common + sent[beside_a, upper], _ZERO)
+                at_b = of_link[b, channel] = max(of_link[b, channel] + common + sent[beside_b, upper], _ZERO)
+                pooled[row, channel] += share * (at_a + at_b)
+                pooled[row, upper] = max(pooled[row, upper], at_a, at_b)
 
 
 @vector_kernel
@@ -65,21 +66,25 @@ def pool_gradient(
     """Add to `d_own` and `d_sent`, and replace each message by the gradient of its input."""
     width = messages.shape[1]
     for row in range(len(pooled)):
-        strongest, own = pooled[row, width : 2 * width], d_own[row]
-        d_mean, d_strongest = d_pooled[row, :width], d_pooled[row, width : 2 * width]
-        for link in range(starts[row], starts[row + 1]):
-            message, first, second = messages[link], d_sent[other[link]], d_sent[beside[link], width:]
-            share = weight[link]
+        for contact in range(starts[row] // 2, starts[row + 1] // 2):
+            a, b = unsigned(2 * contact), unsigned(2 * contact + 1)
+            across, beside_a, beside_b, share = other[a], beside[a], beside[b], weight[a]
             for channel in range(width):
-                value = message[channel]
-                slope = share * d_mean[channel] + d_strongest[channel] * np.float32(value == strongest[channel])
-                message[channel] = slope * np.float32(value > 0)
+                upper, at_a, at_b = unsigned(width + channel), messages[a, channel], messages[b, channel]
+                d_mean, d_strongest, strongest = (
+                    share * d_pooled[row, channel],
+                    d_pooled[row, upper],
+                    pooled[row, upper],
+                )
+                messages[a, channel] = (d_mean + d_strongest * np.float32(at_a == strongest)) * np.float32(at_a > 0)
+                messages[b, channel] = (d_mean + d_strongest * np.float32(at_b == strongest)) * np.float32(at_b > 0)
             for channel in range(width):
-                own[channel] += message[channel]
+                d_own[row, channel] += messages[a, channel] + messages[b, channel]
+                d_sent[across, channel] += messages[a, channel] + messages[b, channel]
             for channel in range(width):
-                first[channel] += message[channel]
+                d_sent[beside_a, unsigned(width + channel)] += messages[a, channel]
             for channel in range(width):
-                second[channel] += message[channel]
+                d_sent[beside_b, unsigned(width + channel)] += messages[b, channel]
 
 
 @vector_kernel
