@@ -110,7 +110,7 @@ def test_the_rate_of_each_slip_is_recovered(slip):
     wrong = random.random(count) < 0.05
     codes = np.where(wrong, copied if slip == 0 else (truth + random.integers(1, 5, count)) % 5, truth)
     outputs = {"probabilities": chances, "neighbours": neighbours, "shares": np.full((count, 2), 0.5)}
-    mistakes = Mistakes.fit(outputs, codes)
+    mistakes = Mistakes.fit(outputs, codes, self_taught=False)
     assert mistakes.rates[slip] == pytest.approx(0.05, abs=0.01)
     assert mistakes.suspicion(outputs, codes, slice(None)).sum() == pytest.approx(wrong.sum(), rel=0.15)
 
@@ -130,4 +130,5 @@ def test_wrong_codes_are_found_on_a_real_map(corpus):
     result = toposhape.audit(corpus / "os/swindon-test-miscoded.parquet", "class").dropna(subset="class")
     wrong = result["class"] != result.true_class
     assert average_precision_score(wrong, result.suspicion) >= 0.68
-    assert wrong[result.suspicion.nlargest(len(result) // 20).index].sum() >= 0.94 * wrong.sum()
+    assert wrong[result.suspicion.nlargest(len(result) // 20).index].sum() >= 0.95 * wrong.sum()
+    assert result.suspicion.sum() == pytest.approx(wrong.sum(), rel=0.25)

@@ -101,7 +101,7 @@ def audit(
         if chosen is not None:
             announce_unlikeness(chosen, outputs, keep)
         judged = codes if keep is None else np.where(keep, codes, -1)
-        mistakes = Mistakes.fit(outputs, judged)
+        mistakes = Mistakes.fit(outputs, judged, self_taught=inspection.self_taught)
         suspicion = np.concatenate(
             in_chunks(lambda start, stop: mistakes.suspicion(outputs, judged, slice(start, stop)), len(codes))
         )

@@ -52,7 +52,8 @@ class Auditor:
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
         inspection, every_row = self._inspection(classes, codes), slice(None)
         outputs = run_whole(inspection, self._rings, inspection.marked(codes))
-        suspicion = Mistakes.fit(outputs, codes).suspicion(outputs, codes, every_row)
+        mistakes = Mistakes.fit(outputs, codes, self_taught=inspection.self_taught)
+        suspicion = mistakes.suspicion(outputs, codes, every_row)
         rows = np.flatnonzero(self.rows & visible & (suspicion >= LEAST_DOUBT))
         queue = rows[np.argsort(-suspicion[rows], kind="stable")]
         probabilities = widened(outputs["probabilities"], len(classes))

@@ -13,8 +13,10 @@ import numpy as np
 from toposhape.arrays import Array, Floats, Ints
 
 _MOST_CELLS = 500_000  # rows times classes to fit on
-_POWERS = (0.6, 0.75, 0.9, 1.05, 1.2, 1.4)
-_USUAL_POWER, _POWER_SPREAD = 1.1, 0.15  # a prior, in log units, for maps too small to tell
+_LOG_POWERS = np.linspace(-0.6, 0.4, 5)
+_POWER_SPREAD = 0.15  # of the log power, about 0: a prior for maps too small to tell
+# A network that learnt from the map's own codes has learnt to expect their slips, which would hide half of them.
+_SELF_TAUGHT_SHARPENING = 1.2
 _ITERATIONS = 30
 _USUAL_RATE, _USUAL_WEIGHT = 0.005, 300  # each slip's rate is drawn toward the first, as if by so many more polygons
 _LEAST_RATE = 0.001  # a map's own mistakes tend to look plausible, which hides them from the fit
@@ -27,28 +29,21 @@ class Mistakes:
     commonness: Floats  # of each class
 
     @staticmethod
-    def fit(outputs: Mapping[str, Array], codes: Ints) -> "Mistakes":
+    def fit(outputs: Mapping[str, Array], codes: Ints, *, self_taught: bool) -> "Mistakes":
+        """`self_taught` says that the probabilities were learnt from these codes, out of fold."""
         class_count = outputs["probabilities"].shape[1]
         rows = np.flatnonzero((codes >= 0) & (codes < class_count))
         counts = np.bincount(codes[rows], minlength=class_count) + 1
+        commonness = counts / counts.sum()
         rows = rows[:: max(len(rows) * class_count // _MOST_CELLS, 1)]
         rows = rows[~np.isnan(outputs["probabilities"][rows, 0])]
-        fits = []
-        for power in _POWERS:
-            rates, commonness = np.full(3, _USUAL_RATE), counts / counts.sum()
-            right, slips = _likelihoods(outputs, codes, rows, power, commonness)
-            for _ in range(_ITERATIONS):
-                total = (1 - rates.sum()) * right + slips @ rates
-                expected = rates * (slips / total[:, None]).sum(axis=0)
-                rates = np.maximum((expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(rows) + _USUAL_WEIGHT), _LEAST_RATE)
-                rates /= max(rates.sum() / (1 - _LEAST_RATE), 1)
-            fits.append(
-                (
-                    np.log(total).sum() - (np.log(power / _USUAL_POWER) / _POWER_SPREAD) ** 2 / 2,
-                    Mistakes(rates, power, commonness),
-                )
-            )
-        return max(fits, key=lambda fit: fit[0])[1]
+
+        def rates_at(power: float) -> tuple[Floats, float]:
+            return _likeliest_rates(*_likelihoods(outputs, codes, rows, power, commonness))
+
+        power = _likeliest_power([rates_at(power)[1] for power in np.exp(_LOG_POWERS)])
+        power *= _SELF_TAUGHT_SHARPENING if self_taught else 1
+        return Mistakes(rates_at(power)[0], power, commonness)
 
     def suspicion(self, outputs: Mapping[str, Array], codes: Ints, rows: slice) -> Floats:
         """The probability that each of these rows' codes is wrong; NaN where it cannot be judged."""
@@ -58,6 +53,24 @@ class Mistakes:
         wrong = slips @ self.rates - kept
         suspicion = np.clip(wrong / (wrong + kept + (1 - self.rates.sum()) * right), 0, 1)
         return np.where((codes[rows] >= 0) & (codes[rows] < len(self.commonness)), suspicion, np.nan)
+
+
+def _likeliest_rates(right: Floats, slips: Floats) -> tuple[Floats, float]:
+    """The rate of each slip, and the log-likelihood of the codes."""
+    rates = np.full(slips.shape[1], _USUAL_RATE)
+    for _ in range(_ITERATIONS):
+        total = (1 - rates.sum()) * right + slips @ rates
+        expected = rates * ((1 / total) @ slips)
+        rates = np.maximum((expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(right) + _USUAL_WEIGHT), _LEAST_RATE)
+        rates /= max(rates.sum() / (1 - _LEAST_RATE), 1)
+    return rates, float(np.log(total).sum())
+
+
+def _likeliest_power(log_likelihoods: list[float]) -> float:
+    """The peak of a curve through the log-likelihoods at `_LOG_POWERS`."""
+    curve = np.polynomial.Polynomial.fit(_LOG_POWERS, log_likelihoods, len(_LOG_POWERS) - 1)
+    log_powers, heights = curve.linspace()
+    return float(np.exp(log_powers[np.argmax(heights - (log_powers / _POWER_SPREAD) ** 2 / 2)]))
 
 
 def _all_agree(neighbours: Ints, codes: Ints) -> Array:

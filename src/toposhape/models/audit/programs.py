@@ -38,6 +38,11 @@ class Inspection:
     def of(model: Model) -> "Inspection":
         return Inspection((model.program(use_codes=True),))
 
+    @property
+    def self_taught(self) -> bool:
+        """Whether it learnt from the map that it inspects."""
+        return len(self.members) > 1
+
     def marked(self, codes: Ints) -> Ints:
         return np.where(codes < 0, -1, codes * len(self.members) + _folds(len(codes), len(self.members), self.seed))
 
