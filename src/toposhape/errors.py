@@ -9,6 +9,10 @@ class InputError(ToposhapeError, ValueError):
     """A map, its labels or an option cannot be used as given."""
 
 
+class WorkerError(InputError):
+    """The workers of a scheduler cannot do the work. The map is not at fault."""
+
+
 class ModelError(ToposhapeError, ValueError):
     """A model file is missing, damaged or too new."""
 

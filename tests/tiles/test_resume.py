@@ -3,7 +3,9 @@
 import signal
 import subprocess
 import sys
+from concurrent.futures import Future
 from dataclasses import replace
+from unittest.mock import Mock
 
 import geopandas as gpd
 import pytest
@@ -11,6 +13,7 @@ from geopandas.testing import assert_geodataframe_equal
 
 import toposhape
 from tests.tiles.programs import Spreading, StandIn, awkward_map
+from toposhape.tiles import workers
 
 # The command itself, with the stand-in in place of the bundled model.
 _COMMAND = """
@@ -114,6 +117,32 @@ def test_a_run_that_fails_in_writing_needs_no_tile_again(scene, monkeypatch):
             scene.classify()
     assert scene.classify()["pred_class"].notna().sum() == 302
     assert scene.diary.read_text() == ""
+
+
+@pytest.mark.parametrize("failure", ["died", "Install 0.0.1", "cannot see"])
+def test_finished_tiles_outlast_a_failure_of_the_workers(scene, failure):
+    distributed = pytest.importorskip("distributed")
+
+    def submit(task, shared, stage, tile):
+        stages, future = shared.stages, Future()
+        if "step1" not in scene.diary.read_text():
+            task((stages, workers.own_version()), stage, tile)
+        elif failure == "died":
+            raise distributed.KilledWorker("tile", Mock(), 3)
+        elif failure == "cannot see":
+            task((Mock(**{"store.has.return_value": False}), workers.own_version()), stage, tile)
+        else:
+            task((stages, "0.0.1"), stage, tile)
+        future.set_result(None)
+        return future
+
+    client = Mock(submit=lambda _, stages, *__, **___: Mock(stages=stages))
+    client.get_executor().submit = submit
+    with pytest.raises(toposhape.InputError, match=failure):
+        scene.classify(scheduler=client)
+    assert "start" in scene.diary.read_text()
+    assert scene.classify()["pred_class"].notna().sum() == 302
+    assert "start" not in scene.diary.read_text()
 
 
 def test_a_work_dir_keeps_its_own_files(scene):

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from toposhape.errors import InputError, OutputError
+from toposhape.errors import InputError, OutputError, WorkerError
 from toposhape.feedback import notice
 
 _SUFFIX = ".toposhape-work"
@@ -33,11 +33,11 @@ def work_folder(out: Path, parent: Path | None, fingerprint: str) -> Iterator[Pa
         folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the map's geometry, and may be on a shared disk
     try:
         yield folder
-    except InputError:
-        _remove(folder)
-        raise
-    except BaseException:
-        notice(f"Finished tiles are kept in {root}. Run the same command again to go on, or delete that folder.")
+    except BaseException as error:
+        if isinstance(error, InputError) and not isinstance(error, WorkerError):
+            _remove(folder)
+        else:
+            notice(f"Finished tiles are kept in {root}. Run the same command again to go on, or delete that folder.")
         raise
     _remove(folder)
 

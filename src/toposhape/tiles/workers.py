@@ -7,7 +7,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
-from toposhape.errors import InputError
+from toposhape.errors import InputError, WorkerError
 from toposhape.feedback import notice
 from toposhape.threads import single_threaded_blas, thread_pool, use_threads
 from toposhape.tiles.stages import Stages
@@ -77,7 +77,7 @@ def dask_workers(stages: Stages, client: Any) -> Iterator[Workers]:
     try:
         yield run
     except KilledWorker as error:
-        raise InputError(
+        raise WorkerError(
             "Several Dask workers died on the same tile. Give them more memory, or use a smaller --tile-size."
         ) from error
     finally:
@@ -96,9 +96,9 @@ def _received(stages: Stages, sender_version: str) -> tuple[Stages, str]:
 def _run_on_worker(shared: tuple[Stages, str], stage: int, tile: int) -> None:
     stages, sender_version = shared
     if own_version() != sender_version:
-        raise InputError(f"A Dask worker has toposhape {own_version()}. Install {sender_version} on every worker.")
+        raise WorkerError(f"A Dask worker has toposhape {own_version()}. Install {sender_version} on every worker.")
     if not stages.store.has("layout", 0):
-        raise InputError(
+        raise WorkerError(
             "A Dask worker cannot see the work folder. Give --work-dir a path that every machine sees by the same name."
         )
     with use_threads(1):  # Dask fills the cores with tasks
