@@ -143,3 +143,18 @@ def test_many_corrections_that_leave_one_class_do_not_stop_the_audit(coded, tmp_
         while session.changes(0)["state"]["training"]:
             time.sleep(0.05)
         assert session.changes(0)["state"]["failure"] is None
+
+
+def test_nothing_is_predicted_from_one_class(coded, tmp_path):
+    houses = coded.assign(code=coded["class"].where(coded["class"] == "building"))
+    uncoded = houses.code.isna()
+    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+        session.save()
+        rest = gpd.read_parquet(session.out)[uncoded]
+        assert rest[["pred_class", "pred_conf", "pred_from"]].isna().all(axis=None)
+        assert set(rest.pred_note) == {"fewer than two classes to learn from"}
+        session.decide(queue_of(session)[0], "garden")
+        session.save()
+    out = gpd.read_parquet(session.out)
+    assert out.pred_class.notna().all()
+    assert out.pred_note.isna().all()

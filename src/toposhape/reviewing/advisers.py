@@ -91,14 +91,18 @@ class Coder:
 
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
         probabilities = self._probabilities(codes, len(classes))
-        candidates = np.where(visible[:, None], probabilities, np.float32("nan"))
-        return Advice(classes, probabilities, self._learner.worth_a_look(candidates, codes, _QUEUE_LENGTH))
+        # With nothing to go on, every class is as likely as another, and the queue is chosen for variety alone.
+        chances = np.full((len(codes), len(classes)), 1 / len(classes)) if probabilities is None else probabilities
+        candidates = np.where(visible[:, None], chances, np.float32("nan"))
+        queue = self._learner.worth_a_look(candidates, codes, _QUEUE_LENGTH)
+        return Advice(classes, np.full_like(chances, np.nan) if probabilities is None else probabilities, queue)
 
-    def _probabilities(self, codes: Ints, class_count: int) -> Floats:
+    def _probabilities(self, codes: Ints, class_count: int) -> Floats | None:
+        """None if there is no guesser, and fewer than two classes to learn from."""
         known = codes[(codes >= 0) & self._present]
         learnt = self._learner.learn(codes, class_count) if len(np.unique(known)) > 1 else None
         if self._guesses is None:
-            return np.full((len(codes), class_count), 1 / class_count) if learnt is None else learnt
+            return learnt
         guesses = widened(self._guesses, class_count)
         if learnt is None:
             return guesses

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
@@ -25,6 +26,7 @@ from toposhape.reviewing.background import Repeater
 from toposhape.reviewing.coding import GIVEN, ORIGINS, PREDICTED, REVIEWED, Coding
 
 _QUEUED = 100
+_UNTAUGHT = text_array(["fewer than two classes to learn from"])[0]
 _ORIGIN_LEGEND = list(map(Entry, ORIGINS, ["#9dbbd8", "#c8481b", "#efede6"]))
 
 
@@ -173,7 +175,9 @@ class Session:
             "pred_class": self._coding.classes.take(to_arrow(codes, null=codes < 0)),
             "pred_conf": to_arrow(confidence, null=np.isnan(confidence)),
             "pred_from": text_array(ORIGINS).take(to_arrow(self._coding.origins.copy(), null=codes < 0)),
-            "pred_note": note_column(self._rings.note),
+            "pred_note": pc.if_else(
+                to_arrow(self._rings.present & (codes < 0)), _UNTAUGHT, note_column(self._rings.note)
+            ),
         }
 
         def added(first: int, batch: pa.RecordBatch) -> dict[str, pa.Array]:
