@@ -33,6 +33,7 @@ class Coding:
         self.classes = classes
         self.codes = given.copy()
         self.origins = np.where(given >= 0, GIVEN, PREDICTED).astype(np.int8)
+        self.saved: str | None = None  # the digest of an OUT that may be replaced
         self._history: list[_Before] = []
         self._journal = journal
         for line_number, event in enumerate(journal.events, start=2):
@@ -60,6 +61,11 @@ class Coding:
         """Claim OUT, so that the review can resume over it even if no decision was made."""
         self._record({"event": "save"})
 
+    def note_saved(self, digest: str) -> None:
+        """Remember what was written. A kill just before this costs only a needless copy at the next save."""
+        self._record({"event": "saved", "digest": digest})
+        self.saved = digest
+
     def _record(self, event: Event) -> None:
         self._journal.append({**event, "time": datetime.now(UTC).isoformat(timespec="seconds")})
 
@@ -71,6 +77,8 @@ class Coding:
                 self._revert()
             case {"event": "save"}:
                 pass
+            case {"event": "saved", "digest": str(digest)}:
+                self.saved = digest
             case _:
                 raise damaged(self._journal.path, line_number)
 

@@ -42,7 +42,7 @@ def journal_path(out: Path) -> Path:
 
 
 def has_events(path: Path) -> bool:
-    """Whether a review has been begun here, so that what lies at its OUT is its own."""
+    """Whether a review has been begun here, so that a file at its OUT is no reason to refuse it."""
     return path.is_file() and path.read_bytes().count(b"\n") > 1
 
 

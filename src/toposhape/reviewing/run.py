@@ -33,6 +33,7 @@ from toposhape.models import Model, load
 from toposhape.reports.findings import class_names
 from toposhape.reviewing.advisers import Adviser, Auditor, Coder
 from toposhape.reviewing.coding import Coding
+from toposhape.reviewing.edits import digest_of
 from toposhape.reviewing.journal import has_events, journal_path, open_journal
 from toposhape.reviewing.server import listen, serve
 from toposhape.reviewing.session import Session
@@ -106,6 +107,8 @@ def open_session(
         single_threaded_blas(),
     ):
         coding = Coding(labels.classes, given, journal)
+        if overwrite:
+            coding.saved = digest_of(out)
         advisers: list[Adviser] = []
         audited = coding.codes[rings.present & (given >= 0)]  # as the journal leaves them
         if (given[wanted] >= 0).any() and _can_audit(labels.classes, audited, model):

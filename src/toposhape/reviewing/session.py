@@ -24,6 +24,7 @@ from toposhape.reports.themes import Entry, Theme, class_theme, confidence_theme
 from toposhape.reviewing.advisers import Advice, Adviser
 from toposhape.reviewing.background import Repeater
 from toposhape.reviewing.coding import GIVEN, ORIGINS, PREDICTED, REVIEWED, Coding
+from toposhape.reviewing.edits import digest_of, keep_edits
 
 _QUEUED = 100
 _UNTAUGHT = text_array(["fewer than two classes to learn from"])[0]
@@ -94,8 +95,13 @@ class Session:
                     return self._saved[1]
                 result = self._result()
                 self._coding.note_saving()
-            self._saved = revision, result.write(self.out, overwrite=True)
-            return self._saved[1]
+            keep_edits(self.out, self._coding.saved)
+            rows = result.write(self.out, overwrite=True)
+            digest = digest_of(self.out)
+            with self.lock:
+                self._coding.note_saved(digest)
+            self._saved = revision, rows
+            return rows
 
     def close(self) -> None:
         for trainer in self._trainers.values():
