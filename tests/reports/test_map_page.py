@@ -12,6 +12,7 @@ import pytest
 import shapely
 
 import toposhape
+from toposhape.files import Result, open_map
 from toposhape.reports import excerpt
 
 
@@ -98,6 +99,35 @@ def test_a_file_shows_the_columns_of_its_latest_run(tmp_path):
     findings = data_of(toposhape.report(tmp_path / "twice.parquet"))["findings"]
     assert [entry["name"] for entry in findings["classes"]] == ["road"]
     assert findings["columns"]["confidence"].tolist() == [0.75, 1]
+
+
+def test_a_later_job_of_another_kind_does_not_hide_the_prediction():
+    findings = data_of(toposhape.report(toposhape.describe(street(2, pred_conf=0.75), set="report")))["findings"]
+    assert findings["columns"]["confidence"].tolist() == [0.75, 0.75]
+
+
+@pytest.mark.parametrize("name", ["twice.parquet", "twice.shp"])
+def test_the_columns_of_an_earlier_run_do_not_leak_into_a_later_one(tmp_path, name):
+    earlier = {"pred_from": "given", "suspicion": 0.9, "reason": "odd", "p_building": 1.0, "code": "building"}
+    later = (
+        {"pred_cla_1": "road", "pred_con_1": 0.5}
+        if name == "twice.shp"
+        else {"pred_class_1": "road", "pred_conf_1": 0.5}
+    )
+    Result(open_map(street(2, **earlier, **later))).write(tmp_path / name)
+    data = data_of(toposhape.report(tmp_path / name, "code"))
+    assert data["confusion"]["counts"] == [[0, 2], [0, 0]]
+    assert data["findings"]["columns"]["chance 0"].tolist() == [0.5, 0.5]
+    assert not {"suspicion", "reason"} & data["findings"]["columns"].keys()
+
+    first = data_of(toposhape.report(tmp_path / name, predicted="pred_class"))["findings"]["columns"]
+    assert (first["confidence"].tolist(), first["reason"]) == ([1, 1], ["odd", "odd"])
+
+
+def test_a_confidence_is_found_whatever_its_number_or_place():
+    result = street(1, pred_conf=0.5)
+    for columns in result.rename(columns={"pred_class": "pred_class_1"}), result.iloc[:, ::-1]:
+        assert data_of(toposhape.report(columns))["findings"]["columns"]["confidence"].tolist() == [0.5]
 
 
 def test_any_column_can_be_shown_but_borrows_no_confidence():

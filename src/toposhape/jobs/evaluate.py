@@ -1,6 +1,5 @@
 """Scoring a model, a method or a column of predictions against a map's labels."""
 
-import re
 from collections.abc import Callable
 from os import PathLike
 from typing import Any, NamedTuple, Unpack
@@ -13,6 +12,7 @@ from toposhape.choices import check_choice
 from toposhape.errors import InputError
 from toposhape.feedback import notice, progress
 from toposhape.files import Labels, MapLike, Source, open_map, read_labels, to_numpy
+from toposhape.files.added import companion
 from toposhape.geometry.boxes import curve_order
 from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
 from toposhape.jobs.running import ModelLike, announce_unlikeness, as_model, likeliest, run_on, widened
@@ -119,10 +119,8 @@ def _from_column(source: Source, labels: Labels, column: str, scored: Bools) -> 
 
 
 def _confidence_column(source: Source, predicted: str) -> str | None:
-    """The ``pred_conf`` that was added with a ``pred_class``. Both may be numbered, and shortened for a shapefile."""
-    name = re.sub(r"pred_cla(?=_\d)", "pred_con", predicted.replace("pred_class", "pred_conf"))
-    found = name != predicted and name in source.attributes
-    return name if found and pa.types.is_floating(source.schema.field(name).type) else None
+    name = companion(source, predicted, "pred_conf")
+    return name if name and pa.types.is_floating(source.schema.field(name).type) else None
 
 
 def _cross_validated(
