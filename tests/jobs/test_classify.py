@@ -105,6 +105,15 @@ def test_training_on_an_area_ignores_the_labels_outside_it():
     assert toposhape.classify(frame, model)["pred_class"].tolist() == plots()["kind"].tolist()
 
 
+def test_training_on_an_area_needs_only_one_map_to_meet_it(caplog):
+    maps = [plots()[30:].assign(kind="pond"), plots()[:30]]
+    model = toposhape.train(maps, "kind", method="bayes", bbox=(0, 179_000, 500_000, 180_100))
+    assert model.classes.to_pylist() == ["square", "strip"]
+    assert "Left out" in caplog.text
+    with pytest.raises(toposhape.InputError, match="2 maps have no polygon that meets"):
+        toposhape.train(maps, "kind", method="bayes", bbox=(0, 0, 1, 1))
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

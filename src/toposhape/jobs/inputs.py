@@ -97,19 +97,28 @@ def boxes_in(source: Source) -> Iterator[Floats]:
 
 def area_mask(source: Source) -> Bools | None:
     """Which rows have a polygon that meets the ``bbox`` option, or None without that option."""
-    bbox = source.options.bbox
-    if bbox is None:
-        return None
-    mask = np.concatenate([np.zeros(0, bool), *(_meets(wkb, bbox) for wkb in wkb_batches(source))])
-    if not mask.any():
-        raise nothing_in_area(source)
+    (mask,) = area_masks([source])
     return mask
 
 
-def nothing_in_area(source: Source) -> InputError:
-    """The error for a ``bbox`` that misses the map."""
+def area_masks(sources: Sequence[Source]) -> list[Bools | None]:
+    """`area_mask` for each of several maps, of which only one need meet the area."""
+    bbox = sources[0].options.bbox
+    if bbox is None:
+        return [None] * len(sources)
+    masks = [
+        np.concatenate([np.zeros(0, bool), *(_meets(wkb, bbox) for wkb in wkb_batches(source))]) for source in sources
+    ]
+    if not any(mask.any() for mask in masks):
+        raise nothing_in_area(*sources)
+    return [*masks]
+
+
+def nothing_in_area(*sources: Source) -> InputError:
+    """The error for a ``bbox`` that misses every map."""
+    subject = f"{sources[0].name} has" if len(sources) == 1 else f"The {len(sources):,} maps have"
     return InputError(
-        f"{source.name} has no polygon that meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
+        f"{subject} no polygon that meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
     )
 
 

@@ -10,8 +10,10 @@ import shapely
 
 from toposhape.arrays import Ints
 from toposhape.choices import check_choice
+from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_path, open_map, read_labels, to_arrow
-from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
+from toposhape.files.columns import listed
+from toposhape.jobs.inputs import LabelLike, area_masks, with_label_column
 from toposhape.jobs.sampling import only_within, training_sample
 from toposhape.models import METHODS, Model, fit
 
@@ -50,9 +52,13 @@ def train(
     sources = [open_map(map, reading) for map, _ in labelled]
     if out is not None:
         check_path(out, sources, overwrite=overwrite)
-    labels = read_labels(sources, labelled[0][1])
-    codes = [only_within(area_mask(source), own) for source, own in zip(sources, labels.codes, strict=True)]
-    model = learn(sources, codes, labels.classes, method, seed, settings)
+    areas = dict(zip(sources, area_masks(sources), strict=True))
+    met = [source for source in sources if (area := areas[source]) is None or area.any()]
+    if missed := [source.name for source in sources if source not in met]:
+        notice(f"Left out, since no polygon meets the --bbox: {listed(missed, 10)}.")
+    labels = read_labels(met, labelled[0][1])
+    codes = [only_within(areas[source], own) for source, own in zip(met, labels.codes, strict=True)]
+    model = learn(met, codes, labels.classes, method, seed, settings)
     if out is not None:
         model.save(out, overwrite=overwrite)
     return model
