@@ -113,7 +113,10 @@ def test_two_reviews_cannot_share_a_journal(path):
         pass
 
 
-@pytest.mark.parametrize(("classes", "typed", "expected"), [(["a", "Road"], " road ", "Road"), ([5, 7], "07", 7)])
+@pytest.mark.parametrize(
+    ("classes", "typed", "expected"),
+    [(["a", "Road"], " road ", "Road"), ([5, 7], "07", 7), (["a", "for\u00eat"], "fore\u0302t", "for\u00eat")],
+)
 def test_a_slip_of_spelling_adds_no_class(path, classes, typed, expected):
     with coding_at(path, classes) as coding:
         coding.decide(2, typed)

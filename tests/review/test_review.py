@@ -158,3 +158,12 @@ def test_nothing_is_predicted_from_one_class(coded, tmp_path):
     out = gpd.read_parquet(session.out)
     assert out.pred_class.notna().all()
     assert out.pred_note.isna().all()
+
+
+@pytest.mark.parametrize(("exact", "expected"), [(False, "road"), (True, "Road")])
+def test_a_typed_class_follows_exact_labels(street, tmp_path, exact, expected):
+    source = open_map(street[:3], ReadOptions(exact_labels=exact))
+    with open_session(source, tmp_path / "out.parquet", "code") as session:
+        session.decide(0, "Road")
+        session.save()
+    assert gpd.read_parquet(session.out).pred_class[0] == expected

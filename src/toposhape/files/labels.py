@@ -41,7 +41,7 @@ class Labels:
         (['building', 'road', 'water'], [1, 2, -1])
         """
         names = [label_text(label) for label in classes.to_pylist()]
-        key = _key(self.exact)
+        key = spelling_key(self.exact)
         known = {key(name): code for code, name in enumerate(names)} | {name: code for code, name in enumerate(names)}
         numbers = []
         for name in map(label_text, self.classes.to_pylist()):
@@ -90,7 +90,7 @@ class _Spellings:
     def __init__(self, exact: bool) -> None:
         self.exact = exact
         self.renamed_any = False
-        self._key = _key(exact)
+        self._key = spelling_key(exact)
         self._numbers: dict[str, int] = {}
         self._counts: Counter[str] = Counter()
 
@@ -134,7 +134,7 @@ class _Spellings:
         return [groups[self._key(spelling)][0] for spelling in self._numbers]
 
 
-def _key(exact: bool) -> Callable[[str], str]:
+def spelling_key(exact: bool) -> Callable[[str], str]:
     """What two spellings of one class have in common."""
     return str if exact else lambda label: " ".join(unicodedata.normalize("NFC", label).casefold().split())
 

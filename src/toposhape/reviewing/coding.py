@@ -9,6 +9,7 @@ import pyarrow as pa
 from toposhape.arrays import Ints
 from toposhape.errors import InputError
 from toposhape.files import text_array
+from toposhape.files.labels import spelling_key
 from toposhape.limits import MAX_CLASSES
 from toposhape.reports.findings import class_names
 from toposhape.reviewing.journal import Event, Journal, damaged
@@ -29,13 +30,13 @@ class _Before(NamedTuple):
 class Coding:
     """Each row's code (-1 for none) and its origin. A change reaches the journal before it takes effect."""
 
-    def __init__(self, classes: pa.Array, given: Ints, journal: Journal) -> None:
+    def __init__(self, classes: pa.Array, given: Ints, journal: Journal, *, exact: bool = False) -> None:
         self.classes = classes
         self.codes = given.copy()
         self.origins = np.where(given >= 0, GIVEN, PREDICTED).astype(np.int8)
         self.saved: str | None = None  # the digest of an OUT that may be replaced
         self._history: list[_Before] = []
-        self._journal = journal
+        self._journal, self._exact = journal, exact
         for line_number, event in enumerate(journal.events, start=2):
             self._replay(event, line_number)
 
@@ -93,19 +94,19 @@ class Coding:
         return before.row
 
     def _with_class(self, name: str) -> tuple[pa.Array, int]:
-        """The classes, extended if need be, and the name's code. A slip of case or spacing makes no new class."""
+        """The classes, extended if need be, and the name's code. Spellings meet as they do in a map's labels."""
         names = class_names(self.classes)
         if name in names:
             return self.classes, names.index(name)
-        name = " ".join(name.split())
-        if not name:
+        if not name.strip():
             raise InputError("A class needs a name.")
+        name = name if self._exact else " ".join(name.split())
         try:
             added = text_array([name]).cast(self.classes.type)
         except (pa.ArrowException, UnicodeError):
             raise InputError(f"The map's codes are of type {self.classes.type}, so {name!r} cannot be one.") from None
         classes = pa.concat_arrays([self.classes, added])
-        spellings = [" ".join(text.split()).casefold() for text in class_names(classes)]
+        spellings = list(map(spelling_key(self._exact), class_names(classes)))
         if (code := spellings.index(spellings[-1])) < len(names):
             return self.classes, code
         if len(classes) > MAX_CLASSES:

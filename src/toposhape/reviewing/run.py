@@ -106,7 +106,7 @@ def open_session(
         open_journal(journal_file, _digest(source, own_labels), overwrite=overwrite) as journal,
         single_threaded_blas(),
     ):
-        coding = Coding(labels.classes, given, journal)
+        coding = Coding(labels.classes, given, journal, exact=labels.exact)
         if overwrite:
             coding.saved = digest_of(out)
         advisers: list[Adviser] = []
@@ -134,7 +134,7 @@ def _can_audit(classes: pa.Array, codes: Ints, model: Model | None) -> bool:
 
 def _labels(source: Source, label: str | None) -> Labels:
     if source.label_column(label) is None:
-        return Labels(text_array([]), [np.full(source.row_count, -1, np.int32)])
+        return Labels(text_array([]), [np.full(source.row_count, -1, np.int32)], source.options.exact_labels)
     return read_labels([source], label)
 
 
