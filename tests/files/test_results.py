@@ -16,7 +16,17 @@ import pytest
 import shapely
 
 from toposhape.errors import OutputError
-from toposhape.files import ReadOptions, Result, atomic_path, check_output, open_map, table_source, to_arrow, write_csv
+from toposhape.files import (
+    ReadOptions,
+    Result,
+    atomic_path,
+    check_output,
+    check_path,
+    open_map,
+    table_source,
+    to_arrow,
+    write_csv,
+)
 from toposhape.files.columns import BATCH_ROWS
 from toposhape.palette import class_colours
 
@@ -114,6 +124,25 @@ def test_a_csv_never_changes_the_crs_file_of_its_namesake(crs, squares, copy, tm
         with pytest.raises(OutputError, match=r"map\.prj"):
             result.write(tmp_path / "map.csv", overwrite=True)
     assert before.items() <= contents(shapefile.parent).items()
+
+
+@pytest.mark.parametrize(("name", "out"), [("in.shp", "in.csv"), ("in.csv", "in.shp")])
+def test_a_map_with_no_crs_is_not_given_its_namesakes(name, out, squares, copy, tmp_path):
+    given = copy(squares(a=[1], crs=None), name)
+    before = contents(tmp_path)
+    for source in open_map(given, ReadOptions(crs=27700)), open_map(squares(a=[1])):
+        with pytest.raises(OutputError, match=f"would change the CRS of {name}"):
+            Result(source).write(tmp_path / out)
+    with pytest.raises(OutputError, match="is the input"):
+        check_path(tmp_path / "in.prj", [open_map(given)], overwrite=True)
+    assert contents(tmp_path) == before
+    Result(open_map(given)).write(tmp_path / out)
+    assert open_map(given).crs is None
+
+
+def test_a_table_that_is_no_map_may_have_a_shapefile_for_a_namesake(squares, copy, tmp_path):
+    (tmp_path / "towns.csv").write_text("name,people\nOtterlo,2400\n")
+    assert open_map(copy(squares(a=[1]), "towns.shp")).crs.to_epsg() == 27700
 
 
 @pytest.mark.parametrize("suffix", FORMATS)

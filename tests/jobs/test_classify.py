@@ -202,3 +202,17 @@ def test_an_area_is_judged_with_the_rest_of_the_map_by_a_model_that_needs_no_nei
 def test_an_estimator_is_not_taken_for_a_model():
     with pytest.raises(toposhape.ModelError, match="BayesFusionClassifier is not a model"):
         toposhape.classify(plots(), toposhape.BayesFusionClassifier())
+
+
+@pytest.mark.parametrize("job", ["classify", "audit", "review"])
+@pytest.mark.parametrize("option", ["model", "class_map"])
+def test_the_output_never_replaces_the_model_or_the_class_map(model, tmp_path, job, option):
+    path = tmp_path / "given.csv"
+    if option == "model":
+        model.save(path)
+    else:
+        path.write_text("strip,path\n")
+    before = path.read_bytes()
+    with pytest.raises(toposhape.OutputError, match=f"is the {option.replace('_', ' ')}"):
+        getattr(toposhape, job)(plots(), label="kind", out=path, overwrite=True, **{option: str(path)})
+    assert path.read_bytes() == before

@@ -5,7 +5,7 @@ from toposhape.files.labels import Labels, read_labels
 from toposhape.files.options import UNITS, ReadKeywords, ReadOptions
 from toposhape.files.reading.opening import MapLike, open_map, table_source
 from toposhape.files.source import Source
-from toposhape.files.writing.atomic import atomic_path, check_path
+from toposhape.files.writing.atomic import atomic_path, check_path, check_spares
 from toposhape.files.writing.result import Result, check_output
 from toposhape.files.writing.spreadsheet import write_csv
 
@@ -20,6 +20,7 @@ __all__ = [
     "atomic_path",
     "check_output",
     "check_path",
+    "check_spares",
     "open_map",
     "read_labels",
     "table_source",

@@ -21,16 +21,16 @@ def read_class_map(given: ClassMap | None) -> dict[str, str]:
     {'house': 'building', '10021': 'building', 'ditch, dry': 'water', 'unknown': ''}
     """
     pairs: Iterable[Any]
-    if given is None or isinstance(given, Mapping):
-        pairs = (given or {}).items()
-    elif isinstance(given, str) and "=" in given and not os.path.isfile(given):  # noqa: PTH113 - text may be too long for Path
+    if (path := class_map_file(given)) is not None:
+        pairs = _pairs_in_file(path)
+    elif isinstance(given, str):
         pairs = [
             [side.strip() for side in pair.rsplit("=", 1)]
             for pair in next(csv.reader([given.replace("\n", ",")]))
             if pair
         ]
     else:
-        pairs = _pairs_in_file(Path(given))
+        pairs = given.items() if isinstance(given, Mapping) else ()
     renamed: dict[str, str] = {}
     for pair in pairs:
         if len(pair) != 2 or any(isinstance(side, list | tuple | dict | set) for side in pair):
@@ -39,6 +39,14 @@ def read_class_map(given: ClassMap | None) -> dict[str, str]:
         if renamed.setdefault(old, new) != new:
             raise InputError(f"The class map renames {old!r} to both {renamed[old]!r} and {new!r}. Remove one of them.")
     return renamed
+
+
+def class_map_file(given: ClassMap | None) -> Path | None:
+    """The file that holds the class map, if it is given as one."""
+    if given is None or isinstance(given, Mapping):
+        return None
+    is_pairs = isinstance(given, str) and "=" in given and not os.path.isfile(given)  # noqa: PTH113 - text may be too long for Path
+    return None if is_pairs else Path(given)
 
 
 def label_text(label: object) -> str:

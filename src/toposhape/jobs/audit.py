@@ -28,7 +28,7 @@ from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
 from toposhape.jobs.running import (
     ModelLike,
     announce_unlikeness,
-    as_model,
+    chosen_model,
     deliver,
     likeliest,
     note_column,
@@ -90,7 +90,7 @@ def audit(
     with the number of wrong codes by class, and `show` with what a page needs to draw the result.
     """
     tiling = Tiling(tile_size, work_dir, scheduler)
-    chosen = None if model is None else as_model(model)
+    chosen = chosen_model(model, out)
     map, label = with_label_column(map, label)
     source = open_map(map, ReadOptions(**options))
     if out is not None:

@@ -29,6 +29,7 @@ from toposhape.jobs.running import (
     Outputs,
     announce_unlikeness,
     as_model,
+    chosen_model,
     deliver,
     likeliest,
     note_column,
@@ -70,7 +71,7 @@ def classify(
     with what a page needs to draw the result.
     """
     tiling = Tiling(tile_size, work_dir, scheduler)
-    chosen = None if model is None else as_model(model)
+    chosen = chosen_model(model, out)
     map, label = with_label_column(map, label)
     source = open_polygons(map, ReadOptions(**options), label, out=out, overwrite=overwrite)
     keep = area_mask(source)

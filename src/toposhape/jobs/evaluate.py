@@ -15,7 +15,7 @@ from toposhape.files import Labels, MapLike, Source, open_map, read_labels, to_n
 from toposhape.files.added import companion
 from toposhape.geometry.boxes import curve_order
 from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
-from toposhape.jobs.running import ModelLike, announce_unlikeness, as_model, likeliest, run_on, widened
+from toposhape.jobs.running import ModelLike, announce_unlikeness, chosen_model, likeliest, run_on, widened
 from toposhape.jobs.sampling import only_within, training_sample
 from toposhape.jobs.scores import Evaluation, score
 from toposhape.jobs.survey import survey
@@ -62,7 +62,7 @@ def evaluate(
     sets_method = any(value is not None for value in [method, *settings.values()])
     if sets_method + (model is not None) + (predicted is not None) > 1:
         raise InputError("Give only one of --model, --predicted, and --method with its settings.")
-    chosen = None if model is None else as_model(model)
+    chosen = chosen_model(model)
     map, label = with_label_column(map, label)
     source = open_map(map, reading)
     labels, area, areas = read_labels([source], label), area_mask(source), survey(source).areas

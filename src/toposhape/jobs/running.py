@@ -12,7 +12,7 @@ import pyarrow as pa
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import ModelError
 from toposhape.feedback import notice
-from toposhape.files import Result, Source, text_array, to_arrow
+from toposhape.files import Result, Source, check_spares, text_array, to_arrow
 from toposhape.geometry import Note
 from toposhape.geometry.rings import NOTE_TEXT
 from toposhape.jobs.inputs import boxes_in, frame_of, wkb_batches
@@ -37,6 +37,13 @@ def as_model(model: ModelLike) -> Model:
             f"This {type(model).__name__} is not a model. Give a model's path, or what `toposhape.train` returns."
         )
     return model if isinstance(model, Model) else load(model)
+
+
+def chosen_model(model: ModelLike | None, out: str | PathLike[str] | None = None) -> Model | None:
+    """The model that a job was given, if any. Its file must not be the job's `out`."""
+    if out is not None and isinstance(model, str | PathLike):
+        check_spares(out, model, "the model")
+    return None if model is None else as_model(model)
 
 
 @contextmanager

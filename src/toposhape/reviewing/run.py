@@ -28,7 +28,7 @@ from toposhape.files import (
 from toposhape.files.columns import listed
 from toposhape.jobs.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
 from toposhape.jobs.polygonize import open_polygons
-from toposhape.jobs.running import ModelLike, announce_notes, as_model
+from toposhape.jobs.running import ModelLike, announce_notes, chosen_model
 from toposhape.models import Model, load
 from toposhape.reports.findings import class_names
 from toposhape.reviewing.advisers import Adviser, Auditor, Coder
@@ -91,7 +91,7 @@ def open_session(
     """A review with no server, resumed from its journal if it has one."""
     journal_file = journal_path(out)
     check_output(out, [source], overwrite=overwrite or has_events(journal_file))
-    model = None if model is None else as_model(model)
+    model = chosen_model(model, out)
     own_labels = _labels(source, label)
     guesser = model or (None if len(own_labels.classes) else load("starter"))
     labels = own_labels if guesser is None else own_labels.against(guesser.classes)

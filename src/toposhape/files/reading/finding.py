@@ -64,7 +64,7 @@ class MapFiles:
 
 def _inside(path: Path) -> Iterator[Path]:
     if path.is_dir() and path.suffix.lower() != ".gdb":
-        for entry in filter(_may_hold_maps, sorted(path.iterdir())):
+        for entry in filter(may_hold_maps, sorted(path.iterdir())):
             yield from _inside(entry)
     else:
         yield path
@@ -104,7 +104,7 @@ def private_copy(path: Path) -> Iterator[Path]:
         yield Path(folder, path.name)
 
 
-def _may_hold_maps(entry: Path) -> bool:
+def may_hold_maps(entry: Path) -> bool:
     suffix = entry.suffix.lower()
     if entry.name.startswith((".", "__MACOSX")):
         return False

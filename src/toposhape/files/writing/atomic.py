@@ -6,12 +6,13 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from toposhape.errors import OutputError
+from toposhape.files.class_map import class_map_file
 from toposhape.files.options import PathLike
-from toposhape.files.sidecars import SIDECARS, dataset_files, shared_prj
+from toposhape.files.sidecars import SIDECARS, dataset_files, shared_prj, sidecar_paths
 from toposhape.files.source import Source
 
 
@@ -23,16 +24,36 @@ def check_path(out: PathLike, inputs: Iterable[Source] = (), *, overwrite: bool)
             raise OutputError(f"The folder {out.parent} does not exist. Create it, or write somewhere else.")
         if not os.access(out.absolute().parent, os.W_OK):
             raise OutputError(f"The folder {out.parent} is read-only. Write somewhere else.")
-        for path in (path for source in inputs for path in source.paths):
-            inside = path.suffix.lower() == ".gdb" and out.resolve().is_relative_to(path.resolve())
-            if inside or (out.exists() and any(out.samefile(file) for file in [path, *dataset_files(path)])):
-                raise OutputError(f"{out} is the input, which is never changed. Give the output another name.")
+        for source in inputs:
+            check_spares(out, class_map_file(source.options.class_map), "the class map")
+            for path in source.paths:
+                _check_outside(out, path)
         if out.exists() and not (out.is_file() or out.is_dir()):
             raise OutputError(f"{out} is not an ordinary file. Give the output another name.")
         if not overwrite and (any(out.iterdir()) if out.is_dir() else out.exists()):
             raise OutputError(f"{out} already exists. Use --overwrite to replace it, or choose another name.")
     except OSError as error:
         raise _cannot_write(out, error) from error
+
+
+def check_spares(out: PathLike, read: PathLike | None, role: str) -> None:
+    """Refuse to write over a file that is read, under any of its names."""
+    with suppress(OSError):  # a file that cannot be reached is refused by whatever reads or writes it
+        if read is not None and Path(out).samefile(read):
+            raise _is_read(out, role)
+
+
+def _check_outside(out: Path, path: Path) -> None:
+    """Refuse a file that is, or would become, a part of the map at `path`."""
+    for file in [path, *dataset_files(path)]:
+        check_spares(out, file, "the input")
+    inside = path.suffix.lower() == ".gdb" and out.resolve().is_relative_to(path.resolve())
+    if inside or out.resolve() in sidecar_paths(path.resolve()):
+        raise _is_read(out, "the input")
+
+
+def _is_read(out: PathLike, role: str) -> OutputError:
+    return OutputError(f"{out} is {role}, which is never changed. Give the output another name.")
 
 
 @contextmanager

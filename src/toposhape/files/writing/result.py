@@ -20,8 +20,8 @@ from toposhape.feedback import notice, progress
 from toposhape.files.columns import BATCH_ROWS, to_arrow, unused_name
 from toposhape.files.gdal import writable_path
 from toposhape.files.options import PathLike
-from toposhape.files.reading.finding import PARQUET
-from toposhape.files.sidecars import shared_prj
+from toposhape.files.reading.finding import PARQUET, may_hold_maps
+from toposhape.files.sidecars import prj_twin, shared_prj
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path
 from toposhape.files.writing.parquet import write_parquet
@@ -176,6 +176,12 @@ def _check_paths(out: Path, inputs: Sequence[Source], extra_layers: Iterable[str
         check_path(path, inputs, overwrite=overwrite)
     if inputs and (prj := shared_prj(out)) and not _is_crs_of(prj, inputs[0]):
         raise OutputError(f"{out.name} would share {prj.name} with a map in another CRS. Give the output another name.")
+    if inputs and inputs[0].crs is not None and (twin := prj_twin(out)) and not shared_prj(out):
+        is_input = any(twin.resolve() == path.resolve() for source in inputs for path in source.paths)
+        if is_input or may_hold_maps(twin):
+            raise OutputError(
+                f"The .prj file of {out.name} would change the CRS of {twin.name} too. Give the output another name."
+            )
 
 
 def _is_crs_of(prj: Path, source: Source) -> bool:
