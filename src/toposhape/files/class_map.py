@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from toposhape.errors import InputError
 from toposhape.files.options import ClassMap
 
@@ -58,6 +60,11 @@ def label_text(label: object) -> str:
     if label is None or label != label:
         return ""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def class_names(classes: pa.Array) -> list[str]:
+    """Each class as text."""
+    return list(map(label_text, classes.to_pylist()))
 
 
 def _pairs_in_file(path: Path) -> list[Any]:

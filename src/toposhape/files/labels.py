@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.class_map import label_text
+from toposhape.files.class_map import class_names
 from toposhape.files.columns import is_bytes, is_text, listed, plain_type, text_array, to_numpy
 from toposhape.files.source import Source
 from toposhape.limits import MAX_CLASSES
@@ -40,11 +40,11 @@ class Labels:
         >>> met.classes.to_pylist(), met.codes[0].tolist()
         (['building', 'road', 'water'], [1, 2, -1])
         """
-        names = [label_text(label) for label in classes.to_pylist()]
+        names = class_names(classes)
         key = spelling_key(self.exact)
         known = {key(name): code for code, name in enumerate(names)} | {name: code for code, name in enumerate(names)}
         numbers = []
-        for name in map(label_text, self.classes.to_pylist()):
+        for name in class_names(self.classes):
             numbers.append(known.get(name, known.get(key(name), len(names))))
             if numbers[-1] == len(names):
                 names.append(name)
@@ -105,7 +105,7 @@ class _Spellings:
             encoded = batch[0].cast(plain_type(batch[0].type)).dictionary_encode()
             indices = to_numpy(encoded.indices, null=NO_LABEL)
             counts = np.bincount(indices[indices >= 0]).tolist()
-            labels = map(label_text, encoded.dictionary.to_pylist())
+            labels = class_names(encoded.dictionary)
             numbers = [self._number(label, count, renamed) for label, count in zip(labels, counts, strict=True)]
             parts += _renumbered([indices], numbers)
             if len(self._numbers) > MAX_CLASSES and len(set(map(self._key, self._numbers))) > MAX_CLASSES:
@@ -146,7 +146,7 @@ def _typed(names: Sequence[str], kind: pa.DataType) -> pa.Array:
         values = texts.cast(kind)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return texts
-    return values if is_text(kind) or list(map(label_text, values.to_pylist())) == list(names) else texts
+    return values if is_text(kind) or class_names(values) == list(names) else texts
 
 
 def _renumbered(codes: Sequence[NDArray[np.int32]], numbers: Sequence[int]) -> list[NDArray[np.int32]]:

@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
-from toposhape.feedback import notice
 from toposhape.files import (
     MapLike,
     ReadKeywords,
@@ -22,11 +21,13 @@ from toposhape.files import (
     read_labels,
     to_arrow,
 )
-from toposhape.files.class_map import label_text
+from toposhape.files.class_map import class_names, label_text
 from toposhape.files.columns import listed
 from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
 from toposhape.jobs.running import (
+    MATCH_CODES,
     ModelLike,
+    announce_unknown_codes,
     announce_unlikeness,
     chosen_model,
     deliver,
@@ -137,13 +138,13 @@ def _prepare(source: Source, label: str | None, model: Model | None, seed: int) 
         inspection = cross_fitted(sample.rings, sample.codes, labels.classes, seed=seed, rows=sample.rows)
         return inspection, labels.classes, labels.codes[0]
     labels, known = labels.against(model.classes), len(model.classes)
-    unknown, remedy = listed(labels.classes[known:].to_pylist()), "Match them with --class-map, or leave out --model."
     if not np.any((labels.codes[0] >= 0) & (labels.codes[0] < known)):
+        names = class_names(labels.classes)
         raise InputError(
-            f"The model knows {listed(model.classes.to_pylist())}, and none of this map's codes ({unknown}). {remedy}"
+            f"The model knows {listed(names[:known])}, and none of this map's codes ({listed(names[known:])}). "
+            f"{MATCH_CODES}"
         )
-    if len(labels.classes) > known:
-        notice(f"The model does not know these codes, so they get no suspicion: {unknown}. {remedy}")
+    announce_unknown_codes(model, labels.classes, "get no suspicion")
     return Inspection.of(model), labels.classes, labels.codes[0]
 
 

@@ -20,13 +20,13 @@ from toposhape.files import (
     text_array,
     to_arrow,
 )
-from toposhape.files.class_map import label_text
-from toposhape.files.columns import listed
+from toposhape.files.class_map import class_names
 from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
 from toposhape.jobs.polygonize import open_polygons
 from toposhape.jobs.running import (
     ModelLike,
     Outputs,
+    announce_unknown_codes,
     announce_unlikeness,
     as_model,
     chosen_model,
@@ -101,13 +101,9 @@ def _model_and_codes(
         return model, model.classes, None
     labels = read_labels([source], label)
     chosen = model or learn([source], labels.codes, labels.classes, "context", seed, {})
-    labels, known = labels.against(chosen.classes), len(chosen.classes)
-    if model is not None and len(labels.classes) > known:
-        names = [*map(label_text, labels.classes.to_pylist())]
-        notice(
-            f"The model does not know these codes, so they are kept but never predicted: {listed(names[known:], 10)}. "
-            f"It knows {listed(names[:known], 10)}. Match them with --class-map, or leave out --model."
-        )
+    labels = labels.against(chosen.classes)
+    if model is not None:
+        announce_unknown_codes(model, labels.classes, "are kept but never predicted")
     return chosen, labels.classes, labels.codes[0]
 
 
@@ -141,6 +137,6 @@ class _Coding:
         if self.given is not None:
             columns["pred_from"] = _ORIGINS.take(to_arrow(unrated.view(np.uint8), null=codes < 0))
         if self.with_probabilities is not None:
-            for label, column in zip(self.with_probabilities.to_pylist(), chances.T, strict=True):
-                columns[f"p_{label_text(label)}"] = to_arrow(column, null=unrated)
+            for name, column in zip(class_names(self.with_probabilities), chances.T, strict=True):
+                columns[f"p_{name}"] = to_arrow(column, null=unrated)
         return columns | {"pred_note": note_column(self.outputs["note"][rows])}

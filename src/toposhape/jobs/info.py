@@ -9,7 +9,7 @@ import numpy as np
 
 from toposhape.arrays import Bools
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, open_map, read_labels
-from toposhape.files.class_map import label_text
+from toposhape.files.class_map import class_names
 from toposhape.files.wkb import LINES, POINTS
 from toposhape.geometry import Note, read_boxes
 from toposhape.jobs.inputs import area_mask, wkb_batches
@@ -38,7 +38,7 @@ def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack
     if source.label_column(label) is not None:
         labels = read_labels([source], label)
         unlabelled, *counts = np.bincount(labels.codes[0][rows] + 1, minlength=len(labels.classes) + 1).tolist()
-        facts["classes"] = dict(zip(map(label_text, labels.classes.to_pylist()), counts, strict=True))
+        facts["classes"] = dict(zip(class_names(labels.classes), counts, strict=True))
         facts["unlabelled"] = unlabelled
     return facts
 

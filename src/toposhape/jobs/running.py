@@ -13,6 +13,8 @@ from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import ModelError
 from toposhape.feedback import notice
 from toposhape.files import Result, Source, check_spares, text_array, to_arrow
+from toposhape.files.class_map import class_names
+from toposhape.files.columns import listed
 from toposhape.geometry import Note
 from toposhape.geometry.rings import NOTE_TEXT
 from toposhape.jobs.inputs import boxes_in, frame_of, wkb_batches
@@ -25,6 +27,8 @@ if TYPE_CHECKING:
 
 ModelLike: TypeAlias = Model | str | PathLike[str]
 Outputs: TypeAlias = Mapping[str, Array]
+
+MATCH_CODES = "Match them with --class-map, or leave out --model."
 
 _ROWS_TO_JUDGE = 100_000
 _ROWS_BEYOND_AREA = 1_000
@@ -107,6 +111,15 @@ def announce_notes(notes: Ints, keep: Bools | None = None) -> None:
         notice(f"Invalid polygons, repaired for measuring only: {repaired:,}.")
     if unusable := np.count_nonzero(notes) - repaired:
         notice(f"Rows with no usable polygon, and so no result: {unusable:,}.")
+
+
+def announce_unknown_codes(model: Model, classes: pa.Array, fate: str) -> None:
+    """Name any of `classes`, which begin with the model's own, that the model lacks, and say what becomes of them."""
+    if unknown := class_names(classes[len(model.classes) :]):
+        notice(
+            f"The model does not know these codes, so they {fate}: {listed(unknown, 10)}. "
+            f"It knows {listed(class_names(model.classes), 10)}. {MATCH_CODES}"
+        )
 
 
 def announce_unlikeness(model: Model, outputs: Outputs, keep: Bools | None = None) -> None:

@@ -13,7 +13,7 @@ from toposhape.descriptors.sets import measure_families
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files import Source, read_labels, to_arrow
-from toposhape.files.class_map import label_text
+from toposhape.files.class_map import class_names
 from toposhape.files.columns import listed
 from toposhape.geometry import Rings
 from toposhape.jobs.inputs import area_mask, rings_in
@@ -47,7 +47,7 @@ def run_study(train: Source, test: Source, label: str | None, *, points: int, co
     sample, taught = _with_taught_classes(sample, train_labels.classes, train.name)
     test_labels, test_rings = test_labels.against(taught), rings_in(test)
     test_codes = np.where(test_rings.present, only_within(area_mask(test), test_labels.codes[0]), -1)
-    classes = [label_text(name) for name in test_labels.classes.to_pylist()]
+    classes = class_names(test_labels.classes)
     _check_classes(classes, len(taught), test_codes, test.name)
 
     def examples(source: Source, rings: Rings, codes: Ints) -> Examples:

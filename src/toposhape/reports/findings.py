@@ -3,17 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.files.class_map import label_text
+from toposhape.files.class_map import class_names
 from toposhape.jobs.view import MapView
 
 LEAST_DOUBT = 0.01
-
-
-def class_names(classes: pa.Array) -> list[str]:
-    return list(map(label_text, classes.to_pylist()))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import shapely
 
 from toposhape.arrays import Floats, Ints
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map, read_labels
+from toposhape.files.class_map import class_names
 from toposhape.geometry import Rings
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.rings import in_local_metres
@@ -14,7 +15,6 @@ from toposhape.jobs.cluster import Grouping, measure_shapes
 from toposhape.jobs.inputs import area_mask, rings_at
 from toposhape.jobs.sampling import only_within
 from toposhape.palette import class_colours
-from toposhape.reports.findings import class_names
 from toposhape.reports.page import Page, render
 
 _MEMBERS_SHOWN = 10

@@ -9,10 +9,10 @@ from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import MapLike, ReadOptions, Source, open_map, read_labels, to_numpy
 from toposhape.files.added import companion, latest_prediction
+from toposhape.files.class_map import class_names
 from toposhape.files.columns import as_text, listed
 from toposhape.jobs.inputs import area_mask
 from toposhape.jobs.view import MapView
-from toposhape.reports.findings import class_names
 
 
 def view_of(result: MapLike, label: str | None, predicted: str | None, options: ReadOptions) -> MapView:

@@ -9,9 +9,9 @@ import pyarrow as pa
 from toposhape.arrays import Ints
 from toposhape.errors import InputError
 from toposhape.files import text_array
+from toposhape.files.class_map import class_names
 from toposhape.files.labels import spelling_key
 from toposhape.limits import MAX_CLASSES
-from toposhape.reports.findings import class_names
 from toposhape.reviewing.journal import Event, Journal, damaged
 
 ORIGINS = ("given", "reviewed", "predicted")

@@ -14,7 +14,6 @@ import pyarrow as pa
 
 from toposhape.arrays import Ints
 from toposhape.errors import InputError
-from toposhape.feedback import notice
 from toposhape.files import (
     Labels,
     MapLike,
@@ -25,12 +24,11 @@ from toposhape.files import (
     read_labels,
     text_array,
 )
-from toposhape.files.columns import listed
+from toposhape.files.class_map import class_names
 from toposhape.jobs.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
 from toposhape.jobs.polygonize import open_polygons
-from toposhape.jobs.running import ModelLike, announce_notes, chosen_model
+from toposhape.jobs.running import ModelLike, announce_notes, announce_unknown_codes, chosen_model
 from toposhape.models import Model, load
-from toposhape.reports.findings import class_names
 from toposhape.reviewing.advisers import Adviser, Auditor, Coder
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.edits import digest_of
@@ -124,11 +122,7 @@ def _can_audit(classes: pa.Array, codes: Ints, model: Model | None) -> bool:
     """Whether there is a model that knows some of the codes, or else enough of them to learn from."""
     if model is None:
         return len(codes) >= _FEWEST_TO_AUDIT and len(np.unique(codes)) > 1
-    if unknown := class_names(classes[len(model.classes) :]):
-        notice(
-            f"The model does not know these codes, so they are not audited: {listed(unknown)}. "
-            "Match them with --class-map, or leave out --model."
-        )
+    announce_unknown_codes(model, classes, "are not audited")
     return bool((codes < len(model.classes)).any())
 
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.files import text_array, to_arrow
-from toposhape.files.class_map import label_text
+from toposhape.files.class_map import class_names
 
 _STRIP = 4  # times as long as wide
 
@@ -17,7 +17,7 @@ def reasons_for(outputs: Mapping[str, Array], codes: Ints, classes: pa.Array, ro
     """A sentence for each coded row, such as "Looks like path, not road: 2 m wide and 60 m long, between ..."."""
     chances, given = outputs["probabilities"][rows], codes[rows]
     suggested, (first, second) = chances.argmax(axis=1), outputs["neighbours"][rows, :2].T
-    names = [label_text(label) for label in classes.to_pylist()]
+    names = class_names(classes)
     # One list of endings serves all the rows: those that agree, then each class that is known, then each that is not.
     verdicts = [", as coded"] + [
         f", not {name}" if code < chances.shape[1] else f" (the model does not know {name})"
