@@ -53,12 +53,14 @@ def test_given_codes_come_back_unchanged_even_if_wrong_or_unknown(model):
 
 
 def test_a_given_code_is_evidence_for_its_neighbours_only_if_the_model_knows_it():
-    def confidences(first_label):
-        labels = [first_label, *[None] * 59]
-        return toposhape.classify(plots(), StandIn(Spreading(1)), label=labels)["pred_conf"].to_numpy()[1:]
+    def confidences(first_label, model):
+        return toposhape.classify(plots(), model, label=[first_label, *[None] * 59])["pred_conf"].to_numpy()[1:]
 
-    assert np.flatnonzero(confidences("low") != confidences("high")).tolist() == [0, 1]
-    assert (confidences("pond") == toposhape.classify(plots(), StandIn(Spreading(1)))["pred_conf"][1:]).all()
+    spreading = StandIn(Spreading(1))
+    assert np.flatnonzero(confidences("low", spreading) != confidences("high", spreading)).tolist() == [0, 1]
+    unaided = toposhape.classify(plots())["pred_conf"].to_numpy()[1:]
+    assert (confidences("pond", "starter") == unaided).all()
+    assert (confidences("road", "starter") != unaided).any()
 
 
 def test_an_area_gets_the_classes_of_the_whole_map():

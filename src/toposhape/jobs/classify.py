@@ -77,10 +77,8 @@ def classify(
     keep = area_mask(source)
     chosen, classes, given = _model_and_codes(source, chosen, label, seed)
 
-    # A code that the model does not know is kept, but can be no evidence.
-    evidence = None if given is None else np.where(given < len(chosen.classes), given, -1)
     program = chosen.program(use_codes=given is not None)
-    with run_on(source, program, evidence, keep=keep, out=out, tiling=tiling) as outputs:
+    with run_on(source, program, given, keep=keep, out=out, tiling=tiling) as outputs:
         announce_unlikeness(chosen, outputs, keep)
         coding = _Coding(outputs, classes, given, chosen.classes if probabilities else None)
         delivered = deliver(Result(source, coding.columns, keep), out, overwrite)

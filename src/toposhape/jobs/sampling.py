@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
 from toposhape.feedback import notice
-from toposhape.files import Source
+from toposhape.files import Source, to_arrow
 from toposhape.geometry import Rings
 from toposhape.jobs.inputs import boxes_in, rings_at, rings_in
 from toposhape.tiles.curve import places_of
@@ -40,6 +41,14 @@ def training_sample(sources: Sequence[Source], codes: Sequence[Ints], *, seed: i
         rows = np.sort(order[share])
         samples.append(Sample(rows, rings_at(source, rows), own[rows]))
     return samples
+
+
+def with_taught_classes(samples: Sequence[Sample], classes: pa.Array) -> tuple[list[Sample], pa.Array]:
+    """The samples and classes without any class that has no polygon, which must not look as if it had been learnt."""
+    taught = np.unique(np.concatenate([codes[(codes >= 0) & rings.present] for _, rings, codes in samples]))
+    renumbered = np.full(len(classes) + 1, -1, np.int32)  # the last place is for -1
+    renumbered[taught] = np.arange(len(taught))
+    return [sample._replace(codes=renumbered[sample.codes]) for sample in samples], classes.take(to_arrow(taught))
 
 
 def only_within(area: Bools | None, codes: Ints) -> Ints:

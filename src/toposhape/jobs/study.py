@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from toposhape import models
 from toposhape.arrays import Ints
@@ -12,13 +11,13 @@ from toposhape.descriptors.report import report_families
 from toposhape.descriptors.sets import measure_families
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files import Source, read_labels, to_arrow
+from toposhape.files import Source, read_labels
 from toposhape.files.class_map import class_names
 from toposhape.files.columns import listed
 from toposhape.geometry import Rings
 from toposhape.jobs.inputs import area_mask, rings_in
 from toposhape.jobs.running import run_on
-from toposhape.jobs.sampling import Sample, only_within, training_sample
+from toposhape.jobs.sampling import only_within, training_sample, with_taught_classes
 from toposhape.jobs.study_tables import Examples, comparison, report_tables
 from toposhape.models.classical.model import labelled_polygons
 from toposhape.tiles import Tiling
@@ -29,7 +28,7 @@ _OWN_METHODS = {"shape": "each polygon alone", "context": "each polygon among it
 
 
 @dataclass(frozen=True)
-class Findings:
+class Outcome:
     """What a study found. Accuracies and shares are per cent."""
 
     train: Examples
@@ -39,12 +38,14 @@ class Findings:
     tables: dict[str, pd.DataFrame]
 
 
-def run_study(train: Source, test: Source, label: str | None, *, points: int, compare: bool, seed: int) -> Findings:
+def run_study(train: Source, test: Source, label: str | None, *, points: int, compare: bool, seed: int) -> Outcome:
     """Every table of the study. Without `compare`, the last one leaves out the shape and context methods."""
     families = report_families(points)
     train_labels, test_labels = read_labels([train], label), read_labels([test], label)
-    (sample,) = training_sample([train], [only_within(area_mask(train), train_labels.codes[0])], seed=seed)
-    sample, taught = _with_taught_classes(sample, train_labels.classes, train.name)
+    samples = training_sample([train], [only_within(area_mask(train), train_labels.codes[0])], seed=seed)
+    (sample,), taught = with_taught_classes(samples, train_labels.classes)
+    if len(taught) < 2:
+        raise InputError(f"A study needs labelled polygons of at least two classes in {train.name}. Check --label.")
     test_labels, test_rings = test_labels.against(taught), rings_in(test)
     test_codes = np.where(test_rings.present, only_within(area_mask(test), test_labels.codes[0]), -1)
     classes = class_names(test_labels.classes)
@@ -61,17 +62,7 @@ def run_study(train: Source, test: Source, label: str | None, *, points: int, co
         model = models.fit(method, [(sample.rings, sample.codes)], taught, seed=seed)
         with run_on(test, model.program(), tiling=Tiling()) as outputs:
             answers[method, description] = outputs["probabilities"][test_codes >= 0].argmax(axis=1)
-    return Findings(learnt, scored, classes, points, tables | {"comparison": comparison(answers, scored, classes)})
-
-
-def _with_taught_classes(sample: Sample, classes: pa.Array, name: str) -> tuple[Sample, pa.Array]:
-    """The sample and its classes, without any class that has no polygon."""
-    codes = np.where(sample.rings.present, sample.codes, -1)
-    taught = np.unique(codes[codes >= 0])
-    if len(taught) < 2:
-        raise InputError(f"A study needs labelled polygons of at least two classes in {name}. Check --label.")
-    renumbered = np.where(codes >= 0, np.searchsorted(taught, codes), -1).astype(np.int32)
-    return sample._replace(codes=renumbered), classes.take(to_arrow(taught))
+    return Outcome(learnt, scored, classes, points, tables | {"comparison": comparison(answers, scored, classes)})
 
 
 def _check_classes(classes: list[str], taught: int, test_codes: Ints, name: str) -> None:

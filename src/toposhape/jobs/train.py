@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any, TypedDict, Unpack, cast
 
-import numpy as np
 import pyarrow as pa
 import shapely
 
 from toposhape.arrays import Ints
 from toposhape.choices import check_choice
 from toposhape.feedback import notice
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_path, open_map, read_labels, to_arrow
+from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_path, open_map, read_labels
 from toposhape.files.columns import listed
 from toposhape.jobs.inputs import LabelLike, area_masks, with_label_column
-from toposhape.jobs.sampling import only_within, training_sample
+from toposhape.jobs.sampling import only_within, training_sample, with_taught_classes
 from toposhape.models import METHODS, Model, fit
 
 
@@ -73,13 +72,8 @@ def learn(
     settings: MethodKeywords,
 ) -> Model:
     """Train on maps that are open, or on a sample of them."""
-    samples = training_sample(sources, codes, seed=seed)
-    # A class with no example, such as one outside the area, must not look as if it had been learnt.
-    taught = np.unique(np.concatenate([codes[(codes >= 0) & rings.present] for _, rings, codes in samples]))
-    renumbered = np.full(len(classes) + 1, -1, np.int32)  # the last place is for -1
-    renumbered[taught] = np.arange(len(taught))
-    maps = [(sample.rings, renumbered[sample.codes]) for sample in samples]
-    return fit(method, maps, classes.take(to_arrow(taught)), seed=seed, **settings)
+    samples, taught = with_taught_classes(training_sample(sources, codes, seed=seed), classes)
+    return fit(method, [(sample.rings, sample.codes) for sample in samples], taught, seed=seed, **settings)
 
 
 def split_options(options: TrainKeywords) -> tuple[ReadOptions, MethodKeywords]:

@@ -27,7 +27,10 @@ class Program(Protocol):
         """0 if each polygon is judged alone, and no halo is needed."""
 
     def start(self, rings: Rings, codes: Ints, own: int) -> tuple[dict[str, Array], Floats]:
-        """The arrays that stay fixed through the rounds, and a row of state for each own polygon."""
+        """The arrays that stay fixed through the rounds, and a row of state for each own polygon.
+
+        `codes` may run past the model's classes. Such a code is no evidence.
+        """
 
     def step(self, round: int, fixed: dict[str, Array], state: Floats) -> Floats:
         """The own polygons' next state, from that of the own polygons and the halo."""

@@ -13,7 +13,7 @@ from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.errors import OutputError
 from toposhape.feedback import progress
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, atomic_path, check_path, open_map, write_csv
-from toposhape.jobs.study import Findings, run_study
+from toposhape.jobs.study import Outcome, run_study
 from toposhape.jobs.text import table
 from toposhape.palette import class_colours
 from toposhape.reports.page import Page, render
@@ -74,8 +74,8 @@ def study(
         check_path(out, sources, overwrite=overwrite)
         if Path(out).is_file():
             raise OutputError(f"{out} is a file, and a study is a folder. Give the output another name.")
-    findings = run_study(*sources, label, points=points, compare=compare, seed=seed)
-    finished = Study(findings.tables, _page(findings))
+    outcome = run_study(*sources, label, points=points, compare=compare, seed=seed)
+    finished = Study(outcome.tables, _page(outcome))
     if out is not None:
         finished.save(out, overwrite=overwrite)
     return finished
@@ -85,28 +85,28 @@ def _as_text(frame: pd.DataFrame) -> str:
     return table([list(frame.columns), *frame.round(1).to_numpy()])
 
 
-def _page(findings: Findings) -> Page:
-    colours = class_colours(findings.classes)
+def _page(outcome: Outcome) -> Page:
+    colours = class_colours(outcome.classes)
     return render(
         "reports/web/study.html",
         title="Topographic object recognition through shape",
-        findings=findings,
-        tables={name: frame.to_dict("records") for name, frame in findings.tables.items()},
-        colours=dict(zip(findings.classes, colours, strict=True)),
-        counts=[np.bincount(each.codes, minlength=len(colours)).tolist() for each in (findings.train, findings.test)],
-        taught=findings.classes[: findings.train.codes.max() + 1],
-        separability={names[0]: _matrix(findings, names[0]) for names, _ in _SPACES.values()},
-        spaces={title: _pictures(findings, colours, *space) for title, space in progress(_SPACES.items(), "Drawing")},
+        outcome=outcome,
+        tables={name: frame.to_dict("records") for name, frame in outcome.tables.items()},
+        colours=dict(zip(outcome.classes, colours, strict=True)),
+        counts=[np.bincount(each.codes, minlength=len(colours)).tolist() for each in (outcome.train, outcome.test)],
+        taught=outcome.classes[: outcome.train.codes.max() + 1],
+        separability={names[0]: _matrix(outcome, names[0]) for names, _ in _SPACES.values()},
+        spaces={title: _pictures(outcome, colours, *space) for title, space in progress(_SPACES.items(), "Drawing")},
     )
 
 
-def _matrix(findings: Findings, descriptor: str) -> dict[tuple[str, str], float]:
-    rows = findings.tables["separability"]
+def _matrix(outcome: Outcome, descriptor: str) -> dict[tuple[str, str], float]:
+    rows = outcome.tables["separability"]
     return dict(rows[rows["descriptor"] == descriptor].set_index(["class", "other_class"])["value"].items())
 
 
-def _pictures(findings: Findings, colours: list[str], names: tuple[str, ...], log: bool) -> dict[str, Any]:
-    train = findings.train
+def _pictures(outcome: Outcome, colours: list[str], names: tuple[str, ...], log: bool) -> dict[str, Any]:
+    train = outcome.train
     space = Space(names, np.column_stack([train.descriptors[name] for name in names]), train.codes, colours, log=log)
     commonest = np.sort(np.argsort(-np.bincount(train.codes), kind="stable")[:_CLUSTERS_DRAWN])
-    return {"means": space.means(), "clusters": {findings.classes[code]: space.cluster(code) for code in commonest}}
+    return {"means": space.means(), "clusters": {outcome.classes[code]: space.cluster(code) for code in commonest}}
