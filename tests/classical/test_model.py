@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 import shapely
 
+from tests.saving import saved_bytes
 from toposhape import InputError, ModelError, models
 from toposhape.geometry import rings_of
 from toposhape.models.classical.settings import BEST_BAYES, GROUPS, Settings
@@ -34,7 +35,7 @@ def test_a_model_classifies_the_same_after_saving(tmp_path, method, group, setti
     assert np.isnan(scores[-1]).all()
     model.save(tmp_path / "model")
     loaded = models.load(tmp_path / "model")
-    assert loaded.fingerprint() == model.fingerprint()
+    assert saved_bytes(loaded) == saved_bytes(model)
     np.testing.assert_array_equal(loaded.probabilities(rings), scores)
     np.testing.assert_array_equal(
         models.run_whole(pickle.loads(pickle.dumps(model.program())), rings)["probabilities"], scores

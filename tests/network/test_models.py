@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import toposhape
+from tests.saving import saved_bytes
 from toposhape.geometry import rings_of
 from toposhape.models.learner import Learner
 
@@ -46,10 +47,10 @@ def test_how_a_map_is_placed_ordered_or_digitised_does_not_matter(models, town, 
 def test_the_seed_alone_decides_the_model():
     town = toposhape.synthetic_town(0, 1)
     with toposhape.use_threads(1):
-        first = toposhape.train(town, "class", seed=1).fingerprint()
+        first = saved_bytes(toposhape.train(town, "class", seed=1))
     with toposhape.use_threads(3):
-        assert toposhape.train(town, "class", seed=1).fingerprint() == first
-    assert toposhape.train(town, "class", seed=2).fingerprint() != first
+        assert saved_bytes(toposhape.train(town, "class", seed=1)) == first
+    assert saved_bytes(toposhape.train(town, "class", seed=2)) != first
 
 
 @pytest.mark.parametrize("method", ["context", "shape"])

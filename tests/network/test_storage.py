@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import toposhape
+from tests.saving import saved_bytes
 from toposhape.limits import MAX_MODEL_BYTES
 from toposhape.models.storage import STARTER, ModelFile, read_model, write_model
 
@@ -82,7 +83,7 @@ def test_a_cut_or_corrupted_file_is_refused_or_unharmed(place, cut, tmp_path_fac
     except toposhape.ModelError:
         return
     assert not cut
-    assert model.fingerprint() == toposhape.load("starter").fingerprint()
+    assert saved_bytes(model) == saved_bytes(toposhape.load("starter"))
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

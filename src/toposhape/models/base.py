@@ -1,7 +1,5 @@
 """What every model offers, whatever its method."""
 
-import hashlib
-import json
 from abc import ABC, abstractmethod
 from os import PathLike
 from typing import Any, Protocol, Self
@@ -80,14 +78,6 @@ class Model(ABC):
     def summary(self) -> dict[str, Any]:
         """Facts about the model, fit for JSON."""
         return {"method": self.method, "classes": self.classes.to_pylist(), **self.to_parts()[0]}
-
-    def fingerprint(self) -> str:
-        """Differs between any two models that could give different results."""
-        settings, arrays = self.to_parts()
-        digest = hashlib.sha256(json.dumps([self.method, self.classes.to_pylist(), settings], default=str).encode())
-        for name in sorted(arrays):
-            digest.update(arrays[name].tobytes())
-        return digest.hexdigest()
 
     def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model as one file of plain data."""
