@@ -119,7 +119,7 @@ def test_the_command_agrees_with_train_and_evaluate(tmp_path):
     assert compared["shape"] == pytest.approx(accuracy(method="shape"))
 
 
-def test_swindon_agrees_with_an_independent_implementation(corpus):
+def test_swindon_agrees_with_an_earlier_trial(corpus):
     expected = {
         "Scalar": [62.9, 64.7, 62.7, 64.2, 64.9, 65.5, 65.5],
         "Fourier": [59.0, 55.8, 58.5, 60.1, 57.1, 59.3, 54.1],

@@ -11,7 +11,7 @@ _MALLOC_SETTINGS = {-1: 2**30, -2: 2**26, -4: 0, -8: 1}
 
 
 def tune_process() -> None:
-    """Call this before NumPy is imported."""
+    """Call this before NumPy and Arrow are imported."""
     # Loading numba makes a great many objects and no garbage. Searching them as they load, and again on the way out,
     # is a quarter of a small job's time.
     gc.set_threshold(50_000)
@@ -20,5 +20,6 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Keeping one tile's freed memory for the next saves a sixth of a large job's time.
     if platform.libc_ver()[0] == "glibc":
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
         for setting, value in _MALLOC_SETTINGS.items():
             ctypes.CDLL(None).mallopt(setting, value)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import inlined, kernel, unsigned
 
 _TIE = 1e-8  # relative; above the rounding error of national grid coordinates
 _MOST_TO_RANK = 32
@@ -54,8 +54,8 @@ def convex_hull(points: Floats, count: int, order: Ints, hull: Floats) -> int:
         point = order[step if step < count else 2 * count - 2 - step]
         x, y = points[point, 0], points[point, 1]
         while size > fixed:
-            x0, y0 = hull[size - 2, 0], hull[size - 2, 1]
-            if (hull[size - 1, 0] - x0) * (y - y0) - (hull[size - 1, 1] - y0) * (x - x0) > 0:
+            x0, y0 = hull[unsigned(size - 2), 0], hull[unsigned(size - 2), 1]
+            if (hull[unsigned(size - 1), 0] - x0) * (y - y0) - (hull[unsigned(size - 1), 1] - y0) * (x - x0) > 0:
                 break
             size -= 1
         hull[size, 0], hull[size, 1] = x, y
@@ -69,10 +69,10 @@ def convex_hull(points: Floats, count: int, order: Ints, hull: Floats) -> int:
 def _farthest(hull: Floats, size: int, corner: int, ux: float, uy: float) -> int:
     """Go on round the hull for as long as that does not lead back along (ux, uy)."""
     for _ in range(size):
-        following = corner + 1 if corner + 1 < size else 0
+        following = unsigned(corner + 1 if corner + 1 < size else 0)
         if (hull[following, 0] - hull[corner, 0]) * ux + (hull[following, 1] - hull[corner, 1]) * uy < 0:
             break
-        corner = following
+        corner = np.int64(following)
     return corner
 
 
@@ -89,10 +89,10 @@ def rectangle_round(hull: Floats, size: int) -> tuple[float, float, float, float
         x, y = hull[corner, 0], hull[corner, 1]
         ux, uy = hull[following, 0] - x, hull[following, 1] - y
         side = np.sqrt(ux * ux + uy * uy)
-        ux, uy = ux / side, uy / side
         ahead = _farthest(hull, size, ahead, ux, uy)
         across = _farthest(hull, size, across if corner else ahead, -uy, ux)
         behind = _farthest(hull, size, behind if corner else across, -ux, -uy)
+        ux, uy = ux / side, uy / side  # only now, so that the searches need not wait for it
         along = (hull[ahead, 0] - hull[behind, 0]) * ux + (hull[ahead, 1] - hull[behind, 1]) * uy
         depth = (hull[across, 1] - y) * ux - (hull[across, 0] - x) * uy
         area = along * depth

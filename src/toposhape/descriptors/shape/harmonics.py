@@ -9,6 +9,7 @@ from toposhape.geometry.integrals import area_and_length, squared
 from toposhape.geometry.rings import Rings
 
 _HIGHEST = 6
+_LANES = 8  # frequencies worked out side by side, which fill a vector register
 
 DESCRIPTORS = tuple(
     Descriptor(
@@ -22,9 +23,9 @@ DESCRIPTORS = tuple(
 
 
 @inlined
-def _turned(angle: float) -> complex:
-    """exp(i·angle) within half a turn, to 1e-10 and twice as fast as sincos: an eighth's series, squared thrice."""
-    small = angle * (1 / 8)
+def _turned(turns: float) -> complex:
+    """exp(2πi·turns), to 1e-10: an eighth's series, squared thrice. Unlike the library's, it can be vectorised."""
+    small = (turns - np.rint(turns)) * (np.pi / 4)
     square = small * small
     cos = 1 + square * (
         -1 / 2 + square * (1 / 24 + square * (-1 / 720 + square * (1 / 40320 - square * (1 / 3628800))))
@@ -36,15 +37,20 @@ def _turned(angle: float) -> complex:
     return phase
 
 
-@vector_kernel
 def measure(rings: Rings, out: Floats) -> None:
+    _measure_waves(rings, np.arange(1.0, _LANES + 1), out)
+
+
+@vector_kernel
+def _measure_waves(rings: Rings, frequencies: Floats, out: Floats) -> None:
     """Integrating by parts twice leaves a sum over the vertices of the change in the unit tangent."""
-    xy, terms = rings.xy, np.empty(2 * _HIGHEST, np.complex128)
+    xy = rings.xy
+    x_cos, y_cos, x_sin, y_sin = np.empty(_LANES), np.empty(_LANES), np.empty(_LANES), np.empty(_LANES)
     for row in range(len(out)):
         start, stop = rings.ring_starts[rings.row_starts[row]], rings.ring_starts[rings.row_starts[row] + 1]
-        radians_per_metre, travelled = 2 * np.pi / area_and_length(xy, start, stop)[1], 0.0
-        for term in range(len(terms)):
-            terms[term] = 0
+        turns_per_metre, travelled = 1 / area_and_length(xy, start, stop)[1], 0.0
+        for lane in range(_LANES):
+            x_cos[lane] = y_cos[lane] = x_sin[lane] = y_sin[lane] = 0
         corner = complex(xy[stop - 1, 0], xy[stop - 1, 1])
         arriving = corner - complex(xy[stop - 2, 0], xy[stop - 2, 1])
         arriving *= 1 / np.sqrt(squared(arriving))
@@ -52,12 +58,15 @@ def measure(rings: Rings, out: Floats) -> None:
             following = complex(xy[vertex, 0], xy[vertex, 1])
             side = np.sqrt(squared(following - corner))
             leaving = (following - corner) * (1 / side)
-            phase = _turned(travelled * radians_per_metre - np.pi)
-            forward = backward = leaving - arriving
-            for frequency in range(_HIGHEST):
-                forward, backward = forward * phase.conjugate(), backward * phase
-                terms[2 * frequency] += forward
-                terms[2 * frequency + 1] += backward
+            change = leaving - arriving
+            for lane in range(len(frequencies)):
+                phase = _turned(frequencies[lane] * travelled * turns_per_metre)
+                x_cos[lane] += change.real * phase.real
+                y_cos[lane] += change.imag * phase.real
+                x_sin[lane] += change.real * phase.imag
+                y_sin[lane] += change.imag * phase.imag
             corner, arriving, travelled = following, leaving, travelled + side
-        for term in range(len(terms)):
-            out[row, term] = np.sqrt(squared(terms[term])) / (2 * np.pi * (term // 2 + 1) ** 2)
+        for lane in range(_HIGHEST):
+            even, odd = complex(x_cos[lane], y_cos[lane]), complex(y_sin[lane], -x_sin[lane])
+            out[row, 2 * lane] = np.sqrt(squared(even + odd)) / (2 * np.pi * (lane + 1) ** 2)
+            out[row, 2 * lane + 1] = np.sqrt(squared(even - odd)) / (2 * np.pi * (lane + 1) ** 2)

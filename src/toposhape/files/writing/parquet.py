@@ -1,6 +1,7 @@
 """Writing GeoParquet, with pyarrow alone."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -32,9 +33,13 @@ def write_parquet(rows: Rows, path: Path) -> None:
             write_statistics=covering,
             write_batch_size=8192,
         ) as writer,
+        ThreadPoolExecutor(1) as background,
     ):
-        for batch in rows.without_arcs().batches:
-            writer.write_batch(batch)
+        writing = background.submit(lambda: None)
+        for batch in rows.without_arcs().batches:  # each is read while the one before is written
+            writing.result()
+            writing = background.submit(writer.write_batch, batch)
+        writing.result()
 
 
 def _geo_metadata(rows: Rows) -> dict[str, Any]:
