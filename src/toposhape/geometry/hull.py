@@ -72,7 +72,7 @@ def _farthest(hull: Floats, size: int, corner: int, ux: float, uy: float) -> int
         following = unsigned(corner + 1 if corner + 1 < size else 0)
         if (hull[following, 0] - hull[corner, 0]) * ux + (hull[following, 1] - hull[corner, 1]) * uy < 0:
             break
-        corner = np.int64(following)
+        corner = int(np.int64(following))
     return corner
 
 
