@@ -80,6 +80,6 @@ def test_calibration_recovers_a_known_temperature():
     random = np.random.default_rng(0)
     scores = random.normal(0, 2, (8000, 4))
     codes = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
-    assert fit_temperature(scores * 2.5, codes) == pytest.approx(2.5, rel=0.06)
+    assert fit_temperature(scores * 2.5, codes, 1) == pytest.approx(2.5, rel=0.06)
     assert match_accuracy(scores * 2.5, softmax(scores).max(axis=1).mean()) == pytest.approx(2.5, rel=0.03)
-    assert fit_temperature(scores[:0], codes[:0]) == pytest.approx(1, rel=0.03)
+    assert fit_temperature(scores[:0], codes[:0], 2) == pytest.approx(2, rel=0.03)

@@ -48,3 +48,10 @@ def test_two_hundred_labels_code_a_real_map(test_map):
     given = test_map["class"].dropna().sample(200, random_state=0).reindex(test_map.index)
     coded = toposhape.classify(test_map.assign(given=given), label="given")
     assert (coded.pred_class == test_map["class"])[given.isna() & test_map["class"].notna()].mean() >= 0.84
+
+
+def test_a_model_of_a_small_district_is_not_too_sure_of_its_surroundings(corpus):
+    town = geopandas.read_parquet(corpus / "os/swindon-train.parquet")
+    outward = town.iloc[town.distance(town.centroid.iloc[15_000]).argsort()]
+    model = toposhape.train(outward[:1000], "class6")
+    assert toposhape.evaluate(outward[1000:7000], "class6", model=model).expected_calibration_error < 0.08

@@ -82,13 +82,15 @@ class Course:
         """Hold a few patches out to calibrate on, and learn from them too in a short last stage."""
         held_out = _held_out(codes)
         lessons = [Lesson.of(taught, self.class_count) for taught in (np.where(held_out, -1, codes), codes)]
-        if self.start is not None and np.count_nonzero(codes >= 0) >= _FEWEST_FOR_OPINIONS:
+        count = np.count_nonzero(codes >= 0)
+        has_opinions = self.start is not None and count >= _FEWEST_FOR_OPINIONS
+        if has_opinions:
             opinions = self._second_opinions(lessons[0].codes, _OPINION_EFFORT * effort)
             lessons = [_with_opinions(lesson, opinions) for lesson in lessons]
         weights = self._first_weights()
         self._teach(weights, lessons[0], _steps(lessons[0].codes, (1 - _LAST_STAGE) * effort), _RATE, "Training")
         scores = self.atlas.scores(weights)
-        temperature = fit_temperature(scores[held_out], codes[held_out])
+        temperature = fit_temperature(scores[held_out], codes[held_out], 1 if has_opinions else _overconfidence(count))
         self._teach(weights, lessons[1], _steps(codes, _LAST_STAGE * effort), _RATE / 2, "Finishing")
         weights["head.out"] /= temperature
         return weights, softmax(scores[held_out if held_out.any() else codes >= 0] / temperature)
@@ -137,6 +139,14 @@ class Course:
 def _steps(codes: Ints, effort: float) -> int:
     full_course = np.clip(_VISITS * np.count_nonzero(codes >= 0) / ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS)
     return max(int(full_course * effort), _FEWEST_STEPS // 3)
+
+
+def _overconfidence(count: int) -> float:
+    """The usual temperature of a network that has learnt so many codes by heart, as measured on districts of a town.
+
+    A small map's held-out polygons are too few, and too like their neighbours, to show it.
+    """
+    return float(max(3.3 * (count / 250) ** -0.18, 1))
 
 
 def _held_out(codes: Ints) -> Bools:
