@@ -80,7 +80,7 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("toposhape."):
             self.announced = True
-            notice("Compiling for this machine. This happens once; later runs start at once.")
+            notice("Compiling for this machine. Each kind of job does this once; later runs start at once.")
 
     def on_end(self, ended: Any) -> None:
         pass

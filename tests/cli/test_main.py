@@ -8,6 +8,7 @@ import sys
 
 import geopandas as gpd
 import pytest
+import shapely
 from click.testing import CliRunner
 
 import toposhape
@@ -182,7 +183,10 @@ def test_a_shapefile_classified_again_and_again_keeps_each_runs_columns_together
 
 @pytest.mark.parametrize(("out", "place"), [("a.gpkg", "its layer 'dangles'"), ("a.shp", "a_dangles.shp")])
 def test_polygonize_says_where_the_loose_ends_are(out, place):
-    assert run(f"polygonize map.parquet -o {out}").stdout.endswith(f"loose ends to {place}\n")
+    lines = [shapely.box(0, 0, 9, 9).exterior, shapely.LineString([(0, 4), (5, 4)])]
+    gpd.GeoDataFrame(geometry=lines, crs=27700).to_parquet("lines.parquet")
+    assert run(f"polygonize lines.parquet -o {out}").stdout.endswith(f"loose ends to {place}\n")
+    assert run(f"polygonize map.parquet -o {out} --overwrite").stdout.endswith(f"so {place} is empty\n")
 
 
 def test_an_option_given_twice_applies_twice():

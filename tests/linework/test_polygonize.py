@@ -82,6 +82,12 @@ def test_closed_outlines_carry_labels_where_there_are_no_points():
     assert dict(zip(faces.area, faces.kind.fillna("-"), strict=True)) == {4: "b", 41: "-", 36: "-"}
 
 
+def test_a_field_that_nearly_fills_a_ring_road_keeps_its_own_label():
+    field = box(3, 3, 197, 197)
+    faces = toposhape.polygonize(on_grid([field, box(0, 0, 200, 200) - field], kind=["land", "road"]), label="kind")
+    assert dict(zip(faces.area, faces.kind, strict=True)) == {194**2: "land", 200**2 - 194**2: "road"}
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

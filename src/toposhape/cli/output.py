@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toposhape.errors import OutputError
+from toposhape.feedback import notice
 
 if TYPE_CHECKING:
     from toposhape.jobs.view import MapView
@@ -44,5 +45,6 @@ def page_writer(
         from toposhape.reports.map_page import map_page
 
         map_page(view).save(report, overwrite=overwrite)
+        notice(f"Wrote the report to {click.format_filename(report)}")
 
     return write

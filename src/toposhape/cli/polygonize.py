@@ -35,7 +35,9 @@ def polygonize(lines: tuple[Path, ...], out: Path, **keywords: Any) -> None:
     """
     from toposhape.files.writing.result import extra_path
 
-    click.echo(toposhape.polygonize(lines, out=out, **keywords))
+    tally = toposhape.polygonize(lines, out=out, **keywords)
+    click.echo(tally)
     dangles = extra_path(out, "dangles")
     place = "its layer 'dangles'" if dangles == out else click.format_filename(dangles)
-    click.echo(f"Wrote the polygons to {click.format_filename(out)}, and the loose ends to {place}")
+    ends = f", and the loose ends to {place}" if tally.dangles else f". No end is loose, so {place} is empty"
+    click.echo(f"Wrote the polygons to {click.format_filename(out)}{ends}")

@@ -72,6 +72,10 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
         notice(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
     geometries = _geometries(drawing)
     found = find_faces(geometries, frame_of(drawing, needs_polygons=False), gap)
+    if found.slivers_dropped and not len(found.polygons):
+        raise InputError(
+            f"{drawing.name} encloses nothing as wide as {gap:g} m. Check --units, or try a smaller --gap."
+        )
     if not len(found.polygons):
         raise InputError(
             f"{drawing.name} has no lines that enclose anything, with gaps of up to {gap:g} m closed and "
@@ -135,7 +139,7 @@ def _check_some_fit(coded: FaceCodes, name: str, label: str) -> None:
     if not coded.carriers:
         raise InputError(
             f"{name} has no point, text or closed outline with a value in {label!r}. Name another column with "
-            "--label, or give `toposhape polygonize` the label points with --points."
+            "--label, add the labels' layer to any --layer, or give `toposhape polygonize` a file of --points."
         )
     if coded.strays == coded.carriers:
         raise InputError(

@@ -7,6 +7,7 @@ import shapely
 
 from toposhape.arrays import Array, Ints
 from toposhape.linework.faces import single_parts
+from toposhape.linework.plane import least_of_each
 
 UNLABELLED, CONFLICTING = -1, -2
 _SAME_OUTLINE = 0.9  # the least ratio of areas
@@ -54,7 +55,8 @@ def _outlined_by(faces: Array, rings: Array) -> tuple[Ints, Ints]:
     areas = shapely.polygons(shapely.linearrings(xy, indices=ring)) if len(rings) else rings
     area, face = shapely.STRtree(shapely.point_on_surface(faces)).query(areas, predicate="contains")
     filled = shapely.area(shapely.polygons(shapely.get_exterior_ring(faces)))[face]
-    is_same = np.minimum(filled, shapely.area(areas)[area]) >= _SAME_OUTLINE * np.maximum(
-        filled, shapely.area(areas)[area]
-    )
-    return face[is_same], area[is_same]
+    outlined = shapely.area(areas)[area]
+    likeness = np.minimum(filled, outlined) / np.maximum(filled, outlined)
+    likest = least_of_each(area, -likeness)  # a ring road, and not also the field that nearly fills it
+    likest = likest[likeness[likest] >= _SAME_OUTLINE]
+    return face[likest], area[likest]

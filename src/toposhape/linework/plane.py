@@ -1,4 +1,4 @@
-"""Small helpers for points of the plane, which this package writes as complex numbers."""
+"""Small helpers for groups, and for points of the plane, which this package writes as complex numbers."""
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -33,3 +33,13 @@ def leaders(count: int, first: Ints, second: Ints) -> Ints:
     lowest = np.full(groups, count)
     np.minimum.at(lowest, group, np.arange(count))
     return np.asarray(lowest[group])
+
+
+def least_of_each(group: Ints, value: Array) -> Ints:
+    """The item of least value in each group that has any.
+
+    >>> least_of_each(np.array([5, 2, 5]), np.array([1.0, 3.0, 0.0]))
+    array([1, 2])
+    """
+    order = np.lexsort([value, group])
+    return order[np.diff(group[order], prepend=-1) > 0]

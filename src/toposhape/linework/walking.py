@@ -14,7 +14,7 @@ from toposhape.compiled import kernel
 from toposhape.geometry.integrals import area_and_length
 from toposhape.geometry.rings import owners_of
 from toposhape.linework.network import Network
-from toposhape.linework.plane import as_xy, leaders
+from toposhape.linework.plane import as_xy, leaders, least_of_each
 
 
 class Partition(NamedTuple):
@@ -33,8 +33,8 @@ def partition(network: Network) -> Partition:
     circuit_node = np.empty(circuit.max(initial=-1) + 1, np.int64)
     circuit_node[circuit] = ends.ravel()
     part = leaders(len(points), *ends.T)[circuit_node]
-    outer = _least_of_each(part, np.bincount(ring_circuit, areas, len(part)))
-    shells = _least_of_each(ring_circuit, -areas)
+    outer = least_of_each(part, np.bincount(ring_circuit, areas, len(part)))
+    shells = least_of_each(ring_circuit, -areas)
     shells = shells[~np.isin(ring_circuit[shells], outer)]
 
     face = np.full(len(part), len(shells))
@@ -98,22 +98,12 @@ def _areas(xy: Floats, starts: Ints) -> Floats:
     return areas
 
 
-def _least_of_each(group: Ints, value: Array) -> Ints:
-    """The item of least value in each group that has any.
-
-    >>> _least_of_each(np.array([5, 2, 5]), np.array([1.0, 3.0, 0.0]))
-    array([1, 2])
-    """
-    order = np.lexsort([value, group])
-    return order[np.diff(group[order], prepend=-1) > 0]
-
-
 def _smallest_around(points: Array, rings: Array, areas: Floats) -> Ints:
     """For each point, the smallest ring that has it inside, or ``len(rings)``."""
     tree = shapely.STRtree(shapely.points(as_xy(points)))
     near = np.unique(tree.query(rings)[0])
     ring, point = tree.query(shapely.polygons(rings[near]), predicate="contains") if len(near) else (near, near)
-    smallest = _least_of_each(point, areas[near[ring]])
+    smallest = least_of_each(point, areas[near[ring]])
     around = np.full(len(points), len(rings))
     around[point[smallest]] = near[ring[smallest]]
     return around

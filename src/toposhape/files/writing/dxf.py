@@ -39,7 +39,7 @@ def write_dxf(rows: Rows, path: Path, name: str) -> None:
     drawn = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
     kept = f"the geometry and, as layers, {column!r}" if column else "the geometry"
     left_out = "" if drawn.all() else f" Rows without geometry ({(~drawn).sum():,}) are left out."
-    notice(f"DXF keeps {kept}; no other attribute, and no CRS.{left_out}")
+    notice(f"{path.name}, being DXF, keeps {kept}; no other attribute, and no CRS.{left_out}")
 
     # GDAL mangles layer names that are not ASCII, so it is given numbers, which are replaced afterwards.
     stand_ins = {label: f"~{number}~" for number, label in enumerate(layers) if layers[label] != _NO_CLASS}

@@ -142,6 +142,7 @@ byId("finish").onclick = () =>
   act("finish", {}, () => {
     finished = true;
     say(`Wrote ${server.state.out}. You can close this page.`);
+    byId("hint").textContent = byId("training").textContent = "";
     for (const control of document.querySelectorAll("aside button, aside input")) control.disabled = true;
   });
 
