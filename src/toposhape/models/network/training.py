@@ -82,7 +82,7 @@ class Course:
         """Hold a few patches out to calibrate on, and learn from them too in a short last stage."""
         held_out = _held_out(codes)
         lessons = [Lesson.of(taught, self.class_count) for taught in (np.where(held_out, -1, codes), codes)]
-        count = np.count_nonzero(codes >= 0)
+        count = int((codes >= 0).sum())
         has_opinions = self.start is not None and count >= _FEWEST_FOR_OPINIONS
         if has_opinions:
             opinions = self._second_opinions(lessons[0].codes, _OPINION_EFFORT * effort)
