@@ -31,9 +31,9 @@ def read(name: str) -> geopandas.GeoDataFrame:
 
 
 @cache
-def trained(label: str, method: str) -> tuple[toposhape.Model, float]:
+def trained(label: str, method: str, seed: int) -> tuple[toposhape.Model, float]:
     started = time.perf_counter()
-    return toposhape.train(read("os/swindon-train"), label, method=method), time.perf_counter() - started
+    return toposhape.train(read("os/swindon-train"), label, method=method, seed=seed), time.perf_counter() - started
 
 
 @cache
@@ -56,11 +56,13 @@ def percent(share: float, digits: int = 1) -> str:
 
 def main_job() -> Iterator[Row]:
     yield ["Label", "Method", "Accuracy", "Macro-F1", "Accepted at 99%", "Calibration error", "Training, s"]
-    for label, methods in {"class6": ["context", "shape"], "class": ["context"]}.items():
+    trials = {"class6": [*(("context", seed) for seed in SEEDS), ("shape", 0)], "class": [("context", 0)]}
+    for label, methods in trials.items():
         results = {}
-        for method in methods:
-            model, seconds = trained(label, method)
-            results[f"`{method}`"] = toposhape.evaluate(read("os/swindon-test"), label, model=model), f"{seconds:.0f}"
+        for method, seed in methods:
+            model, seconds = trained(label, method, seed)
+            name = f"`{method}`" + (f", seed {seed}" if seed else "")
+            results[name] = toposhape.evaluate(read("os/swindon-test"), label, model=model), f"{seconds:.0f}"
         taught, truth = read("os/swindon-train")[label], read("os/swindon-test")[label]
         results["peer"] = peer_score(peer_features("os/swindon-train"), taught, "os/swindon-test", truth), ""
         for name, (result, seconds) in results.items():
@@ -80,7 +82,7 @@ def stability() -> Iterator[Row]:
         "The same, rounded to millimetres": dense.transform(lambda xy: xy.round(3)),
         "In degrees": town.geometry.to_crs(4326),
     }
-    models = [trained("class6", method)[0] for method in ("context", "shape")]
+    models = [trained("class6", method, 0)[0] for method in ("context", "shape")]
     before = [toposhape.classify(town, model).pred_class for model in models]
     yield ["Classes changed, per cent", "`context`", "`shape`"]
     for name, changed in changes.items():
