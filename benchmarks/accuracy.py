@@ -54,6 +54,10 @@ def percent(share: float, digits: int = 1) -> str:
     return f"{100 * share:.{digits}f}"
 
 
+def mean_and_range(shares: list[float]) -> tuple[str, str]:
+    return percent(np.mean(shares)), f"{percent(min(shares))} to {percent(max(shares))}"
+
+
 def main_job() -> Iterator[Row]:
     yield ["Label", "Method", "Accuracy", "Macro-F1", "Accepted at 99%", "Calibration error", "Training, s"]
     trials = {"class6": [*(("context", seed) for seed in SEEDS), ("shape", 0)], "class": [("context", 0)]}
@@ -101,12 +105,9 @@ def few_labels() -> Iterator[Row]:
             truth = town["class"].where(given.isna())
             ours.append(toposhape.evaluate(coded.assign(truth=truth), "truth", predicted="pred_class"))
             theirs.append(peer_score(peer_features("os/swindon-test"), given, "os/swindon-test", truth).accuracy)
-        accuracies, error = (
-            [result.accuracy for result in ours],
-            np.mean([result.expected_calibration_error for result in ours]),
-        )
-        spread = f"{percent(min(accuracies))} to {percent(max(accuracies))}"
-        yield [f"{count:,}", percent(np.mean(accuracies)), spread, f"{error:.3f}", percent(np.mean(theirs))]
+        accuracy = mean_and_range([result.accuracy for result in ours])
+        error = np.mean([result.expected_calibration_error for result in ours])
+        yield [f"{count:,}", *accuracy, f"{error:.3f}", percent(np.mean(theirs))]
 
 
 def starter() -> Iterator[Row]:
@@ -145,18 +146,22 @@ def audit() -> Iterator[Row]:
         "Whole streets": miscoding.whole_streets,
     }.items():
         cases[name] = town.assign(true_class=town["class"], **{"class": spoil(town, "class", np.random.default_rng(0))})
-    yield ["Errors", "Wrong", "Estimated", "In the top 5%", "Peer", "Average precision", "Peer"]
+    yield ["Errors", "Wrong", "Estimated", "In the top 5%", "Range", "Peer", "Average precision", "Peer"]
     for name, case in cases.items():
         scored = case["class"].notna() & case.true_class.notna()
         wrong = (case["class"] != case.true_class)[scored]
-        ours, theirs = toposhape.audit(case, "class").suspicion[scored], peer_suspicion(case)[scored]
-        caught = [percent(wrong[each.nlargest(len(each) // 20).index].sum() / wrong.sum()) for each in (ours, theirs)]
+        ours = [toposhape.audit(case, "class", seed=seed).suspicion[scored] for seed in SEEDS]
+        suspicions = [*ours, peer_suspicion(case)[scored]]
+        *caught, peer_caught = (wrong[each.nlargest(len(each) // 20).index].sum() / wrong.sum() for each in suspicions)
+        *precisions, peer_precision = (average_precision_score(wrong, each) for each in suspicions)
         yield [
             name,
             wrong.sum(),
-            f"{ours.sum():.0f}",
-            *caught,
-            *(f"{average_precision_score(wrong, each):.2f}" for each in (ours, theirs)),
+            f"{np.mean([each.sum() for each in ours]):.0f}",
+            *mean_and_range(caught),
+            percent(peer_caught),
+            f"{np.mean(precisions):.2f}",
+            f"{peer_precision:.2f}",
         ]
 
 

@@ -115,6 +115,18 @@ def test_the_rate_of_each_slip_is_recovered(slip):
     assert mistakes.suspicion(outputs, codes, slice(None)).sum() == pytest.approx(wrong.sum(), rel=0.15)
 
 
+def test_on_a_clean_map_a_doubtful_rare_code_comes_before_a_likely_common_one():
+    outputs = {
+        "probabilities": np.array([[0.6, 0.4, 0], [0, 0.65, 0.35], [1, 0, 0]]),
+        "neighbours": np.array([[0, 1]] * 3),
+        "shares": np.full((3, 2), 0.5),
+    }
+    mistakes = Mistakes(rates=np.full(3, 0.001), power=1, commonness=np.array([0.8, 0.15, 0.05]))
+    likely, doubtful, certain = mistakes.suspicion(outputs, np.array([0, 2, 0]), slice(None))
+    assert certain == pytest.approx(0, abs=1e-6)
+    assert likely < doubtful < 0.01
+
+
 def test_the_command_prints_the_estimate_and_writes_the_map_and_page(town, model, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     town.to_parquet("town.parquet")

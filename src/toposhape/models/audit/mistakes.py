@@ -20,6 +20,8 @@ _SELF_TAUGHT_SHARPENING = 1.2
 _ITERATIONS = 30
 _USUAL_RATE, _USUAL_WEIGHT = 0.005, 300  # each slip's rate is drawn toward the first, as if by so many more polygons
 _LEAST_RATE = 0.001  # a map's own mistakes tend to look plausible, which hides them from the fit
+# A code guessed from how the polygon looks is just as likely as a true one, so no fit can tell how many there are.
+_GUESSED = 0.01
 
 
 @dataclass(frozen=True)
@@ -50,8 +52,9 @@ class Mistakes:
         right, slips = _likelihoods(outputs, codes, rows, self.power, self.commonness)
         # The copying slip leaves a code as it was where all the neighbours agree with it.
         kept = self.rates[0] * right * _all_agree(outputs["neighbours"][rows], codes[rows])
-        wrong = slips @ self.rates - kept
-        suspicion = np.clip(wrong / (wrong + kept + (1 - self.rates.sum()) * right), 0, 1)
+        slipped, unslipped = slips @ self.rates - kept, kept + (1 - self.rates.sum()) * right
+        misguessed = unslipped * _GUESSED * (1 - right)
+        suspicion = np.clip((slipped + misguessed) / (slipped + unslipped), 0, 1)
         return np.where((codes[rows] >= 0) & (codes[rows] < len(self.commonness)), suspicion, np.nan)
 
 
