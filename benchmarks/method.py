@@ -13,10 +13,10 @@ from toposhape.descriptors.report import report_families
 from toposhape.descriptors.sets import measure_families
 from toposhape.files import open_map, read_labels
 from toposhape.jobs.evaluate import spatial_folds
-from toposhape.jobs.inputs import rings_in
-from toposhape.jobs.study_tables import ARRANGEMENTS, COLUMNS, Examples, accuracies, choices
+from toposhape.metrics.study_tables import ARRANGEMENTS, COLUMNS, Examples, accuracies, choices
 from toposhape.models.classical.model import labelled_polygons
 from toposhape.models.classical.settings import VALUES
+from toposhape.pipeline.inputs import rings_in
 
 FOLDS = 5
 

@@ -10,12 +10,13 @@ import toposhape
 ROOT = Path(toposhape.__file__).parent
 # Each may import itself and those on earlier lines.
 LAYERS = [
-    {"arrays", "choices", "compiled", "errors", "feedback", "limits", "palette", "threads"},
+    {"arrays", "choices", "compiled", "errors", "feedback", "limits", "palette", "text", "threads"},
     {"files"},
     {"geometry"},
     {"descriptors", "linework", "neighbours"},
     {"models", "synthetic"},
-    {"tiles"},
+    {"metrics", "tiles"},
+    {"pipeline"},
     {"jobs"},
     {"reports"},
     {"reviewing"},

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 # Each public name and its module. None may be the name of a subpackage, which would replace it once imported.
 _HOMES = {
     "BayesFusionClassifier": "models.classical.estimators",
-    "Evaluation": "jobs.scores",
+    "Evaluation": "metrics.evaluation",
     "InputError": "errors",
     "Model": "models",
     "ModelError": "errors",
     "NearestMeanClassifier": "models.classical.estimators",
     "OutputError": "errors",
+    "Progress": "feedback",
     "ShapeDescriptors": "descriptors.transformer",
     "Study": "reports.study",
     "ToposhapeError": "errors",
@@ -28,6 +29,7 @@ _HOMES = {
     "info": "jobs.info",
     "load": "models",
     "neighbour_graph": "jobs.graph",
+    "on_progress": "feedback",
     "plot": "reports.plot",
     "polygonize": "jobs.polygonize",
     "report": "reports.map_page",
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     from toposhape.errors import ModelError as ModelError
     from toposhape.errors import OutputError as OutputError
     from toposhape.errors import ToposhapeError as ToposhapeError
+    from toposhape.feedback import Progress as Progress
+    from toposhape.feedback import on_progress as on_progress
     from toposhape.jobs.audit import audit as audit
     from toposhape.jobs.classify import classify as classify
     from toposhape.jobs.cluster import cluster as cluster
@@ -52,8 +56,8 @@ if TYPE_CHECKING:
     from toposhape.jobs.graph import neighbour_graph as neighbour_graph
     from toposhape.jobs.info import info as info
     from toposhape.jobs.polygonize import polygonize as polygonize
-    from toposhape.jobs.scores import Evaluation as Evaluation
     from toposhape.jobs.train import train as train
+    from toposhape.metrics.evaluation import Evaluation as Evaluation
     from toposhape.models import Model as Model
     from toposhape.models import load as load
     from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier

@@ -4,11 +4,11 @@ Kernels are serial and release the GIL; `toposhape.threads` runs them side by si
 that is safe under forks, servers and Dask workers, needs no OpenMP library, and compiles several times faster.
 """
 
-import sys
+import re
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from toposhape.feedback import notice
+from toposhape.feedback import inform
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,18 +25,28 @@ BATCH = 32
 
 
 @cache
-def _sources_digest() -> str:
-    """Changes with any file that kernels are made from."""
-    package = Path(__file__).parent
-    sources = [path.read_bytes() for path in sorted(package.rglob("*.py"))]
-    used = [source for source in sources if b"toposhape.compiled import" in source]
-    return f"{zlib.crc32(b''.join([*used, (package / 'limits.py').read_bytes()])):08x}"
+def _source(module: str) -> bytes:
+    path = Path(__file__).parent.joinpath(*module.split(".")[1:])
+    return (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_bytes()
+
+
+@cache
+def _digest(module: str) -> str:
+    """Changes with a module and with every module of this package that it imports from, however indirectly."""
+    modules = [module]
+    for name in modules:
+        imported = re.findall(r"^from (toposhape\.[\w.]+) import", _source(name).decode(), re.MULTILINE)
+        modules += sorted(set(imported) - set(modules))
+    return f"{zlib.crc32(b''.join(map(_source, modules))):08x}"
 
 
 def _cached(function: F, **options: bool) -> F:
     # numba notices a change to a kernel's own file, but not to a helper's. It files the code under this name.
-    function.__qualname__ += f"_{_sources_digest()}"
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
+    function.__qualname__ += f"_{_digest(function.__module__)}"
+    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    with suppress(RuntimeError):  # no folder can be written to, so the kernel is compiled afresh in each process
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def kernel(function: F) -> F:
@@ -80,21 +90,10 @@ class _FirstCompilation(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("toposhape."):
             self.announced = True
-            notice("Compiling for this machine. Each kind of job does this once; later runs start at once.")
+            inform("Compiling for this machine. Each kind of job does this once; later runs start at once.")
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-def _load_numba_without_blas() -> None:
-    """numba looks for SciPy's BLAS as it loads, which is a quarter of a small job's time. No kernel uses it."""
-    if "scipy.linalg" not in sys.modules:
-        sys.modules["scipy.linalg"] = cast(Any, None)  # makes the import fail, as it does where SciPy is absent
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del sys.modules["scipy.linalg"]
-
-
-_load_numba_without_blas()
 event.register("numba:compile", _FirstCompilation())

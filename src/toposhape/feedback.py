@@ -1,31 +1,72 @@
-"""Notices and progress, on stderr. Raise the level of the ``toposhape`` logger above WARNING to silence both."""
+"""What the library tells its host: notices through the ``toposhape`` logger, and progress through a callback.
+
+Messages name keywords and functions as Python spells them, in backticks. The command line respells those as flags.
+"""
 
 import logging
-import sys
-from collections.abc import Iterable, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sized
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
 logger = logging.getLogger("toposhape")
 
 
+class Progress(NamedTuple):
+    """How far one stage of a job has got. A stage has finished when `done` equals `total`."""
+
+    stage: str
+    done: int
+    total: int | None  # None while it is not known
+
+
+_callback: ContextVar[Callable[[Progress], object] | None] = ContextVar("progress", default=None)
+
+
 def notice(message: str) -> None:
-    """Tell the user something that affects how the result should be read."""
+    """Warn of something that affects how the result should be read."""
     logger.warning("%s", message)
 
 
-def progress(items: Iterable[T], doing: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items, with a progress bar once the work has taken a few seconds."""
-    from tqdm import tqdm
+def inform(message: str) -> None:
+    """Say what is going on, where the result is the same whether or not anyone reads it."""
+    logger.info("%s", message)
 
-    yield from tqdm(
-        items,
-        desc=doing,
-        total=total,
-        delay=2,
-        leave=False,
-        mininterval=0.2 if sys.stderr.isatty() else 10,
-        bar_format="{l_bar}{bar}| {elapsed}<{remaining}" if total or hasattr(items, "__len__") else None,
-        disable=not logger.isEnabledFor(logging.WARNING),
-    )
+
+@contextmanager
+def on_progress(callback: Callable[[Progress], object] | None) -> Iterator[None]:
+    """Report the progress of every job that this thread runs inside the block.
+
+    Parameters
+    ----------
+    callback : callable or None
+        Called with a `Progress`, in the thread that runs the job. To cancel the job, raise any exception in it: the
+        job tidies up, leaves no partial output, and lets the exception through.
+
+    Examples
+    --------
+    >>> with on_progress(print):
+    ...     for _ in progress("a", "Reading"):
+    ...         pass
+    Progress(stage='Reading', done=0, total=1)
+    Progress(stage='Reading', done=1, total=1)
+    """
+    token = _callback.set(callback)
+    try:
+        yield
+    finally:
+        _callback.reset(token)
+
+
+def progress(items: Iterable[T], stage: str, total: int | None = None) -> Iterator[T]:
+    """Yield the items, and tell the host's callback as each is finished with."""
+    report = _callback.get() or (lambda _: None)
+    total, done = len(items) if isinstance(items, Sized) else total, 0
+    report(Progress(stage, done, total))
+    for done, item in enumerate(items, 1):
+        yield item
+        report(Progress(stage, done, total))
+    if done != total:
+        report(Progress(stage, done, done))

@@ -94,7 +94,7 @@ def test_the_reason_gives_size_and_neighbours(model):
 
 
 def test_codes_that_a_model_cannot_judge_are_refused(town, model):
-    with pytest.raises(toposhape.InputError, match="--class-map"):
+    with pytest.raises(toposhape.InputError, match="`class_map="):
         toposhape.audit(town.assign(code="x" + town["class"]), "code", model=model)
     with pytest.raises(toposhape.InputError, match="only one class"):
         toposhape.audit(town.assign(code="road"), "code")

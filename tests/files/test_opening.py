@@ -37,7 +37,7 @@ def zipped(folder):
 
 def test_several_polygon_layers_are_listed(layered):
     with pytest.raises(
-        InputError, match=r"several polygon layers: 'buildings', 'roads'\. .*--layer.*--label-from-layer"
+        InputError, match=r"several polygon layers: 'buildings', 'roads'\. .*`layer=.*`label_from_layer="
     ):
         open_map(layered)
 

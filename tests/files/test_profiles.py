@@ -67,7 +67,7 @@ def test_bgt_gives_the_published_map(corpus):
     ("name", "profile", "other"), [("osmm-example.gml", "osmm", "bgt"), ("nl-otterlo-bgt.zip", "bgt", "osmm")]
 )
 def test_a_national_file_needs_its_own_profile(name, profile, other, corpus):
-    with pytest.raises(InputError, match=f"--profile {profile}"):
+    with pytest.raises(InputError, match=f"`profile='{profile}'"):
         open_map(corpus / "raw" / name)
     with pytest.raises(InputError, match="no polygons in the GML"):
         open_map(corpus / "raw" / name, ReadOptions(profile=other))

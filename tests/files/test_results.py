@@ -87,7 +87,7 @@ def test_many_batches_stay_in_step(suffix, tmp_path, read):
 def test_output_is_replaced_only_when_asked_and_is_never_the_input(suffix, squares, copy, tmp_path):
     first = copy(squares(a=[1]), f"map.{suffix}")
     result = Result(open_map(squares(a=[1, 2])))
-    with pytest.raises(OutputError, match="--overwrite"):
+    with pytest.raises(OutputError, match="`overwrite="):
         result.write(first)
     result.write(first, overwrite=True)
     assert open_map(first).row_count == 2

@@ -79,12 +79,12 @@ def test_no_crs_is_read_as_metres_with_a_notice(caplog):
 @pytest.mark.parametrize("crs", [None, 27700])
 @pytest.mark.parametrize("first", [[], [shapely.Point(0, 0)] * 1500])
 def test_degrees_that_pass_for_metres_are_refused(crs, first):
-    with pytest.raises(InputError, match="--crs"):
+    with pytest.raises(InputError, match="`crs="):
         described([*first, *placed(4326, (-1.8, 51.6))], crs)
 
 
 def test_metres_marked_as_degrees_are_refused():
-    with pytest.raises(InputError, match=r"out of range.*--crs"):
+    with pytest.raises(InputError, match=r"out of range.*`crs="):
         described([affinity.translate(L, 415000, 185000)], 4326)
 
 

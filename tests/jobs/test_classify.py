@@ -179,7 +179,7 @@ def test_codes_that_the_model_does_not_know_are_named(model, caplog):
 
 def test_a_class_map_with_no_labels_to_rename_is_pointed_out(model, caplog):
     toposhape.classify(plots(), model, class_map={"square": "house"})
-    assert "changes nothing without --label" in caplog.text
+    assert "changes nothing without `label=" in caplog.text
 
 
 def test_a_rural_area_is_judged_with_its_surroundings(corpus, caplog):

@@ -8,7 +8,7 @@ import toposhape
 from tests.jobs.plots import plots
 from tests.tiles.programs import Spreading, StandIn, grid
 from toposhape.jobs import evaluate as job
-from toposhape.jobs import sampling
+from toposhape.pipeline import sampling
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def test_unseen_classes_are_errors_and_are_named(model):
 
 def test_a_class_map_lets_codes_meet_a_models_classes(model, caplog):
     assert toposhape.evaluate(plots(), "code", model=model).accuracy == 0
-    assert "--class-map" in caplog.text
+    assert "`class_map=" in caplog.text
     assert toposhape.evaluate(plots(), "code", model=model, class_map={10172: "strip", 10021: "square"}).accuracy == 1
 
 

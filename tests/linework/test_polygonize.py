@@ -51,7 +51,7 @@ def test_a_larger_gap_closes_more(lines):
 
 @pytest.mark.parametrize("gap", [-1, float("nan"), 100])
 def test_a_senseless_gap_is_refused(lines, gap):
-    with pytest.raises(InputError, match="--gap is in metres"):
+    with pytest.raises(InputError, match="`gap=` is in metres"):
         toposhape.polygonize(lines, gap=gap)
 
 

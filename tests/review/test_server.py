@@ -126,5 +126,5 @@ def test_it_listens_on_loopback_only_and_names_a_taken_port():
     with listen(0) as listener:
         host, port = listener.getsockname()
         assert host == "127.0.0.1"
-        with pytest.raises(InputError, match="--port"):
+        with pytest.raises(InputError, match="`port="):
             listen(port)

@@ -89,7 +89,7 @@ def test_maps_that_allow_no_study_are_refused(train, test, message):
 
 
 def test_nothing_is_replaced_without_leave(small):
-    with pytest.raises(toposhape.OutputError, match="--overwrite"):
+    with pytest.raises(toposhape.OutputError, match="`overwrite="):
         toposhape.study(TRAIN, TEST, "class", out=small[1])
     with pytest.raises(toposhape.OutputError, match="is a file"):
         toposhape.study(TRAIN, TEST, "class", out=small[1] / "index.html", overwrite=True)

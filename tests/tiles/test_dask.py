@@ -77,7 +77,7 @@ def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):
     from toposhape.tiles.store import FolderStore
 
     elsewhere = Stages(Spreading(), FolderStore(tmp_path / "on another machine"), None)
-    with pytest.raises(toposhape.InputError, match="--work-dir"):
+    with pytest.raises(toposhape.InputError, match="`work_dir="):
         workers._run_on_worker((elsewhere, workers.own_version()), 0, 0)
 
 

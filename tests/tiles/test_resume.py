@@ -21,7 +21,7 @@ import sys
 from pathlib import Path
 from tests.tiles.programs import Spreading, StandIn
 from toposhape.cli import main
-from toposhape.jobs import running
+from toposhape.pipeline import running
 folder = Path(sys.argv.pop(1))
 running.load = lambda _: StandIn(Spreading(diary=folder / "diary", trap=folder / "trap"))
 main()
@@ -165,5 +165,5 @@ def test_a_small_map_and_a_run_with_no_output_leave_no_folder(scene):
 
 
 def test_a_work_dir_that_is_a_file_is_refused(scene):
-    with pytest.raises(toposhape.OutputError, match="--work-dir"):
+    with pytest.raises(toposhape.OutputError, match="`work_dir="):
         scene.classify(work_dir=scene.map)

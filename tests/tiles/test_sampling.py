@@ -4,8 +4,8 @@ import shapely
 
 from tests.tiles.programs import grid
 from toposhape.files import open_map
-from toposhape.jobs import sampling
 from toposhape.neighbours import shared_lengths
+from toposhape.pipeline import sampling
 from toposhape.tiles.sampling import blocks_to_learn_from
 
 

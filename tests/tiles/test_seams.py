@@ -14,9 +14,9 @@ from tests.tiles.programs import Spreading, awkward_map, grid
 from toposhape import InputError, use_threads
 from toposhape.files import ReadOptions, open_map
 from toposhape.geometry import rings_of
-from toposhape.jobs.inputs import rings_in
-from toposhape.jobs.running import run_on
 from toposhape.models import run_whole
+from toposhape.pipeline.inputs import rings_in
+from toposhape.pipeline.running import run_on
 from toposhape.tiles import Tiling, loads
 from toposhape.tiles.halo import cover_of
 

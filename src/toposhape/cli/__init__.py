@@ -4,11 +4,9 @@ Nothing in this package imports a heavy library until a command runs.
 """
 
 import io
-import logging
 import signal
 import sys
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -16,10 +14,10 @@ from typing import Any
 
 import click
 
+from toposhape.cli.feedback import with_flags
 from toposhape.cli.options import join_bbox
 from toposhape.cli.tuning import tune_process
 from toposhape.errors import ToposhapeError
-from toposhape.feedback import logger
 
 # In the order of the help. Each names a module of this package, and the command in it.
 COMMANDS = [
@@ -60,22 +58,6 @@ def _sigterm_as_exception() -> Iterator[None]:
         signal.signal(signal.SIGTERM, earlier)
 
 
-@contextmanager
-def _each_notice_once() -> Iterator[None]:
-    """A job may open a map more than once."""
-    counts: Counter[str] = Counter()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        counts[record.getMessage()] += 1
-        return counts[record.getMessage()] == 1
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)
-
-
 class _Toposhape(click.Group):
     """Finds the commands, and ends every foreseeable failure with one message."""
 
@@ -97,12 +79,12 @@ class _Toposhape(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _sigterm_as_exception(), _each_notice_once():
+            with _sigterm_as_exception():
                 return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader of stdout has gone
         except ToposhapeError as error:
-            raise _Refusal(str(error)) from error
+            raise _Refusal(with_flags(str(error))) from error
         except OSError as error:
             raise _Refusal(f"{error}. Check the path, its permissions and the free disk space.") from error
         except MemoryError as error:

@@ -6,7 +6,7 @@ import click
 import toposhape
 from toposhape.cli import options
 from toposhape.cli.output import print_json
-from toposhape.jobs.text import outline
+from toposhape.text import outline
 
 
 @click.command()

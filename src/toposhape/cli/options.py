@@ -1,6 +1,5 @@
 """Arguments and options that several commands share. Their values go to the public functions under the same names."""
 
-import logging
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Any, TypeAlias
 
 import click
 
-from toposhape.feedback import logger
+from toposhape.cli.feedback import terminal_feedback
 from toposhape.threads import use_threads
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -61,11 +60,8 @@ def _repeatable(name: str, metavar: str, help: str, *, joint: str = ",", each: s
     return click.option(name, metavar=metavar, multiple=True, callback=join, help=help)
 
 
-def _silence(ctx: click.Context, param: click.Parameter, quiet: bool) -> None:
-    if quiet:
-        level = logger.level
-        logger.setLevel(logging.ERROR)
-        ctx.call_on_close(lambda: logger.setLevel(level))
+def _give_feedback(ctx: click.Context, param: click.Parameter, quiet: bool) -> None:
+    ctx.with_resource(terminal_feedback(quiet=quiet))
 
 
 def _limit_threads(ctx: click.Context, param: click.Parameter, count: int | None) -> None:
@@ -128,7 +124,14 @@ running = _together(
         expose_value=False,
         help="Use this many threads.  [default: one a core]",
     ),
-    click.option("-q", "--quiet", is_flag=True, callback=_silence, expose_value=False, help="No notices or progress."),
+    click.option(
+        "-q",
+        "--quiet",
+        is_flag=True,
+        callback=_give_feedback,
+        expose_value=False,
+        help="Show only warnings and errors.",
+    ),
 )
 
 

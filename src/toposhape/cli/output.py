@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toposhape.errors import OutputError
-from toposhape.feedback import notice
+from toposhape.feedback import inform
 
 if TYPE_CHECKING:
-    from toposhape.jobs.view import MapView
+    from toposhape.pipeline.view import MapView
 
 
 def print_json(facts: Any) -> None:
@@ -45,6 +45,6 @@ def page_writer(
         from toposhape.reports.map_page import map_page
 
         map_page(view).save(report, overwrite=overwrite)
-        notice(f"Wrote the report to {click.format_filename(report)}")
+        inform(f"Wrote the report to {click.format_filename(report)}")
 
     return write

@@ -1,4 +1,4 @@
-"""Reading `--class-map`."""
+"""Reading `class_map=`."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ import pyarrow as pa
 from toposhape.errors import InputError
 from toposhape.files.options import ClassMap
 
-_FORMS = "Give --class-map pairs such as house=building,shed=building, a JSON object, or a CSV file of two columns."
+_FORMS = "Give `class_map=` pairs such as house=building,shed=building, a JSON object, or a CSV file of two columns."
 
 
 def read_class_map(given: ClassMap | None) -> dict[str, str]:

@@ -77,10 +77,10 @@ def read_labels(sources: Sequence[Source], column: str | None) -> Labels:
 def _label_field(source: Source, column: str | None) -> pa.Field:
     name = source.label_column(column)
     if name is None:
-        raise InputError(f"Name the column of labels with --label. {source.name} has: {listed(source.attributes)}.")
+        raise InputError(f"Name the column of labels with `label=`. {source.name} has: {listed(source.attributes)}.")
     field = source.schema.field(name)
     if pa.types.is_nested(plain_type(field.type)) or is_bytes(plain_type(field.type)):
-        raise InputError(f"Column {name!r} holds {field.type}, not labels. Give --label a column of text or numbers.")
+        raise InputError(f"Column {name!r} holds {field.type}, not labels. Give `label=` a column of text or numbers.")
     return field
 
 
@@ -111,7 +111,7 @@ class _Spellings:
             if len(self._numbers) > MAX_CLASSES and len(set(map(self._key, self._numbers))) > MAX_CLASSES:
                 raise InputError(
                     f"Column {column!r} has more than {MAX_CLASSES:,} different labels, which is the limit. "
-                    "Check that it holds classes and not ids, or merge some with --class-map."
+                    "Check that it holds classes and not ids, or merge some with `class_map=`."
                 )
         return np.concatenate(parts)
 
@@ -130,7 +130,7 @@ class _Spellings:
             groups[self._key(spelling)].append(spelling)
         if merges := [f"{listed(group[1:])} as {group[0]!r}" for group in groups.values() if len(group) > 1]:
             more = f"; and {len(merges) - 5} more" if len(merges) > 5 else ""
-            notice(f"Reading {'; '.join(merges[:5])}{more}. Use --exact-labels to keep such spellings apart.")
+            notice(f"Reading {'; '.join(merges[:5])}{more}. Use `exact_labels=True` to keep such spellings apart.")
         return [groups[self._key(spelling)][0] for spelling in self._numbers]
 
 

@@ -159,7 +159,7 @@ def merged(name: str, layers: Sequence[Layer]) -> Layer:
         if not _same_coordinates(first, other):
             raise InputError(
                 f"{first.name!r} ({_coordinates_name(first)}) and {other.name!r} ({_coordinates_name(other)}) are in "
-                "different coordinate systems. Convert one of them, or give --crs or --units if one is mislabelled."
+                "different coordinate systems. Convert one of them, or give `crs=` or `units=` if one is mislabelled."
             )
     alike: dict[str, list[pa.Field]] = {}
     for layer in layers:

@@ -27,7 +27,7 @@ UNITS = {
     "us-ft": 1200 / 3937,
     "yd": 0.9144,
 }
-"""Metres in each unit that `--units` accepts."""
+"""Metres in each unit that `units=` accepts."""
 
 _UNITS_IN_WORDS = {
     "mm": "millimetre millimetres millimeter millimeters",
@@ -80,7 +80,7 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if self.bbox is not None and not _is_box(self.bbox):
-            raise InputError(f"The --bbox must be four numbers, XMIN,YMIN,XMAX,YMAX, not {self.bbox!r}.")
+            raise InputError(f"The `bbox=` must be four numbers, XMIN,YMIN,XMAX,YMAX, not {self.bbox!r}.")
 
     def given_crs(self) -> pyproj.CRS | None:
         """The CRS that `crs` names."""
@@ -89,7 +89,7 @@ class ReadOptions:
         try:
             return None if self.crs is None else pyproj.CRS.from_user_input(self.crs)
         except pyproj.exceptions.CRSError:
-            raise InputError(f"{self.crs!r} is not a known CRS. Give --crs a code such as EPSG:27700.") from None
+            raise InputError(f"{self.crs!r} is not a known CRS. Give `crs=` a code such as EPSG:27700.") from None
 
     def metres_per_unit(self) -> float | None:
         """The length of the unit that `units` names.
@@ -108,7 +108,7 @@ class ReadOptions:
             metres = 0
         if not 0 < metres < float("inf"):
             raise InputError(
-                f"{self.units!r} is not a unit. Give --units one of {', '.join(UNITS)}, or a length in metres."
+                f"{self.units!r} is not a unit. Give `units=` one of {', '.join(UNITS)}, or a length in metres."
             )
         return metres
 

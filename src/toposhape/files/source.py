@@ -121,6 +121,6 @@ class Source:
         chosen = self.layer.rows_where(condition)
         if not chosen.any():
             raise InputError(
-                f"{self.name} has no row that meets --where {condition!r}. Check the spelling and case of its values."
+                f"{self.name} has no row that meets `where=` {condition!r}. Check the spelling and case of its values."
             )
         return chosen

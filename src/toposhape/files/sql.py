@@ -65,7 +65,7 @@ class Expression:
         """Whether the expression is true in each row. Null is not true."""
         values = self.values(batch)
         if any(isinstance(value, str | bytes) for value in set(values)):
-            raise InputError(f"{self._text!r} is not a condition. Give --where one such as \"make = 'Natural'\".")
+            raise InputError(f"{self._text!r} is not a condition. Give `where=` one such as \"make = 'Natural'\".")
         return np.array(values, object).astype(bool)
 
     def _database(self) -> sqlite3.Connection:
@@ -87,9 +87,9 @@ class Expression:
             cause, _, name = str(error).partition(": ")
             if cause == "no such column":
                 missing = not_found("The map", "column", name, self._schema.names)
-                raise InputError(f"{missing} In --where, text goes in single quotes.") from None
+                raise InputError(f"{missing} In `where=`, text goes in single quotes.") from None
             raise InputError(
-                f"{self._text!r} is not valid SQL ({error}). Give --where a condition such as \"make = 'Natural'\"."
+                f"{self._text!r} is not valid SQL ({error}). Give `where=` a condition such as \"make = 'Natural'\"."
             ) from None
 
 

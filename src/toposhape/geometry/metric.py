@@ -66,7 +66,7 @@ def metric_frame(crs: pyproj.CRS | None, metres_per_unit: float | None, sample: 
     if crs is None or not crs.is_geographic:
         _refuse_degrees(boxes, crs)
     if crs is None:
-        notice("The map has no CRS, so it is read as metres. If it is not, give --crs or --units.")
+        notice("The map has no CRS, so it is read as metres. If it is not, give `crs=` or `units=`.")
         return MetricFrame()
     unit = crs.axis_info[0].unit_conversion_factor if crs.axis_info else 1.0
     if metres_per_unit is not None and crs.is_projected and not np.isclose(unit, metres_per_unit, rtol=1e-5):
@@ -106,7 +106,7 @@ def _refuse_degrees(boxes: Floats, crs: pyproj.CRS | None) -> None:
         stated = "has no CRS" if crs is None else f"says that it is in {crs.name}"
         raise InputError(
             f"The map {stated}, but its coordinates look like degrees: read as they are, its polygons would be "
-            "millimetres across. Give the true CRS, as in --crs EPSG:4326."
+            "millimetres across. Give the true CRS, as in `crs='EPSG:4326'`."
         )
 
 
@@ -145,7 +145,7 @@ def _centred_projection(crs: pyproj.CRS, points: Floats) -> pyproj.Transformer:
     if on_earth.mean() < 0.5:
         raise InputError(
             f"The map says that it is in {crs.name}, but has coordinates such as {points[0, 0]:.0f}, "
-            f"{points[0, 1]:.0f}, which are out of range for it. Give the true CRS with --crs."
+            f"{points[0, 1]:.0f}, which are out of range for it. Give the true CRS with `crs=`."
         )
     # Whole degrees, so that the same map in another row order nearly always gets the very same plane.
     longitude, latitude = (

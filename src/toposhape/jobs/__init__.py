@@ -1,1 +1,1 @@
-"""What a user asks for, from a map to a result. Each module holds one public function, and what only it needs."""
+"""What a user asks for, from a map to a result. Each module holds one public function."""

@@ -23,8 +23,10 @@ from toposhape.files import (
 )
 from toposhape.files.class_map import class_names, label_text
 from toposhape.files.columns import listed
-from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
-from toposhape.jobs.running import (
+from toposhape.models import Model
+from toposhape.models.audit import Inspection, Mistakes, cross_fitted, reasons_for
+from toposhape.pipeline.inputs import LabelLike, area_mask, with_label_column
+from toposhape.pipeline.running import (
     MATCH_CODES,
     ModelLike,
     announce_unknown_codes,
@@ -36,11 +38,9 @@ from toposhape.jobs.running import (
     run_on,
     widened,
 )
-from toposhape.jobs.sampling import training_sample
-from toposhape.jobs.text import percent, table
-from toposhape.jobs.view import MapView
-from toposhape.models import Model
-from toposhape.models.audit import Inspection, Mistakes, cross_fitted, reasons_for
+from toposhape.pipeline.sampling import training_sample
+from toposhape.pipeline.view import MapView
+from toposhape.text import percent, table
 from toposhape.threads import in_chunks
 from toposhape.tiles import Tiling
 

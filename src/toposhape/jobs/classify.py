@@ -21,9 +21,11 @@ from toposhape.files import (
     to_arrow,
 )
 from toposhape.files.class_map import class_names
-from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
 from toposhape.jobs.polygonize import open_polygons
-from toposhape.jobs.running import (
+from toposhape.jobs.train import learn
+from toposhape.models import Model
+from toposhape.pipeline.inputs import LabelLike, area_mask, with_label_column
+from toposhape.pipeline.running import (
     ModelLike,
     Outputs,
     announce_unknown_codes,
@@ -36,9 +38,7 @@ from toposhape.jobs.running import (
     run_on,
     widened,
 )
-from toposhape.jobs.train import learn
-from toposhape.jobs.view import MapView
-from toposhape.models import Model
+from toposhape.pipeline.view import MapView
 from toposhape.tiles import Tiling
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def _model_and_codes(
     """The model to apply, the classes that a row can get (the model's first), and the codes that are there already."""
     if label is None:
         if source.class_map:
-            notice("The class map changes nothing without --label: it renames codes that are read, not predictions.")
+            notice("The class map changes nothing without `label=`: it renames codes that are read, not predictions.")
         model = model or as_model("starter")
         return model, model.classes, None
     labels = read_labels([source], label)

@@ -14,10 +14,10 @@ from toposhape.errors import InputError
 from toposhape.feedback import progress
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, check_output, open_map, to_arrow
 from toposhape.geometry import read_rings
-from toposhape.jobs.inputs import area_mask, frame_of, wkb_batches
-from toposhape.jobs.running import announce_notes, deliver, note_column
 from toposhape.limits import MAX_CLASSES
 from toposhape.models.clustering import CLEAR_SILHOUETTE, find_clusters, shape_features
+from toposhape.pipeline.inputs import area_mask, frame_of, wkb_batches
+from toposhape.pipeline.running import announce_notes, deliver, note_column
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -75,7 +75,7 @@ def cluster(
     announce_notes(notes, keep)
     members = np.isfinite(features[:, 0]) & (True if keep is None else keep)
     if not members.any():
-        raise InputError(f"{source.name} has no polygons to cluster. Check --layer and --where.")
+        raise InputError(f"{source.name} has no polygons to cluster. Check `layer=` and `where=`.")
     found = find_clusters(features[members], clusters, seed=seed)
     numbers = np.full(len(features), -1, np.int32)
     numbers[members] = found.numbers

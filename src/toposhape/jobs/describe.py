@@ -13,8 +13,8 @@ from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.descriptors.sets import families_of, measure_set
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, check_output, open_map, to_arrow
 from toposhape.geometry import Rings, read_rings
-from toposhape.jobs.inputs import area_mask, frame_of
-from toposhape.jobs.running import announce_notes, deliver, note_column, run_on
+from toposhape.pipeline.inputs import area_mask, frame_of
+from toposhape.pipeline.running import announce_notes, deliver, note_column, run_on
 from toposhape.tiles import Tiling
 
 if TYPE_CHECKING:

@@ -14,14 +14,14 @@ from toposhape.feedback import notice, progress
 from toposhape.files import Labels, MapLike, Source, open_map, read_labels, to_numpy
 from toposhape.files.added import companion
 from toposhape.geometry.boxes import curve_order
-from toposhape.jobs.inputs import LabelLike, area_mask, with_label_column
-from toposhape.jobs.running import ModelLike, announce_unlikeness, chosen_model, likeliest, run_on, widened
-from toposhape.jobs.sampling import only_within, training_sample
-from toposhape.jobs.scores import Evaluation, score
-from toposhape.jobs.survey import survey
 from toposhape.jobs.train import MethodKeywords, TrainKeywords, split_options
-from toposhape.jobs.view import MapView
+from toposhape.metrics.evaluation import Evaluation, score
 from toposhape.models import METHODS, Model, fit
+from toposhape.pipeline.inputs import LabelLike, area_mask, with_label_column
+from toposhape.pipeline.running import ModelLike, announce_unlikeness, chosen_model, likeliest, run_on, widened
+from toposhape.pipeline.sampling import only_within, training_sample
+from toposhape.pipeline.survey import survey
+from toposhape.pipeline.view import MapView
 from toposhape.tiles import Tiling
 
 FOLDS = 3
@@ -61,7 +61,7 @@ def evaluate(
     tiling = Tiling(tile_size, work_dir, scheduler)
     sets_method = any(value is not None for value in [method, *settings.values()])
     if sets_method + (model is not None) + (predicted is not None) > 1:
-        raise InputError("Give only one of --model, --predicted, and --method with its settings.")
+        raise InputError("Give only one of `model=`, `predicted=`, and `method=` with its settings.")
     chosen = chosen_model(model)
     map, label = with_label_column(map, label)
     source = open_map(map, reading)
@@ -89,7 +89,7 @@ def evaluate(
 def _rows_to_score(source: Source, codes: Ints, areas: Floats) -> Bools:
     scored: Bools = (codes >= 0) & ~np.isnan(areas)
     if not scored.any():
-        raise InputError(f"{source.name} has no polygon with a label to score against. Check --label and --bbox.")
+        raise InputError(f"{source.name} has no polygon with a label to score against. Check `label=` and `bbox=`.")
     if left_out := np.count_nonzero(codes >= 0) - np.count_nonzero(scored):
         notice(f"Labelled rows with no usable polygon, left out of the score: {left_out:,}.")
     return scored
@@ -98,7 +98,7 @@ def _rows_to_score(source: Source, codes: Ints, areas: Floats) -> Bools:
 def _by_model(source: Source, labels: Labels, model: Model, area: Bools | None, tiling: Tiling) -> _Predictions:
     labels, known = labels.against(model.classes), len(model.classes)
     if not np.isin(labels.codes[0], range(known)).any():
-        notice("None of the labels is a class of the model. Use --class-map to make them meet.")
+        notice("None of the labels is a class of the model. Use `class_map=` to make them meet.")
     with run_on(source, model.program(), keep=area, tiling=tiling) as outputs:
         announce_unlikeness(model, outputs, area)
         chances = np.array(outputs["probabilities"])
@@ -109,7 +109,7 @@ def _from_column(source: Source, labels: Labels, column: str, scored: Bools) -> 
     guesses = read_labels([source], source.checked(column)).against(labels.classes)
     codes, confidence = guesses.codes[0], np.full(source.row_count, np.nan)
     if not np.isin(codes, range(len(labels.classes))).any():
-        notice(f"No value of {column!r} is one of the labels. Use --class-map to make them meet.")
+        notice(f"No value of {column!r} is one of the labels. Use `class_map=` to make them meet.")
     if partner := _confidence_column(source, column):
         confidence = to_numpy(source.column(partner), null=np.nan)
         confidence = np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)

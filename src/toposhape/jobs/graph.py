@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Unpack
 import numpy as np
 
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map
-from toposhape.jobs.inputs import area_mask, rings_in
 from toposhape.neighbours import shared_lengths
+from toposhape.pipeline.inputs import area_mask, rings_in
 
 if TYPE_CHECKING:
     from pandas import DataFrame

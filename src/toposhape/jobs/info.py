@@ -12,10 +12,10 @@ from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, open_map
 from toposhape.files.class_map import class_names
 from toposhape.files.wkb import LINES, POINTS
 from toposhape.geometry import Note, read_boxes
-from toposhape.jobs.inputs import area_mask, wkb_batches
-from toposhape.jobs.running import as_model, note_column
-from toposhape.jobs.survey import survey
 from toposhape.models import Model
+from toposhape.pipeline.inputs import area_mask, wkb_batches
+from toposhape.pipeline.running import as_model, note_column
+from toposhape.pipeline.survey import survey
 
 
 def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack[ReadKeywords]) -> dict[str, Any]:

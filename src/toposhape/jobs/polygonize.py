@@ -8,13 +8,13 @@ from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, check_output, open_map
 from toposhape.files.options import PathLike
 from toposhape.files.wkb import AREAS, LINES, type_codes
-from toposhape.jobs.inputs import wkb_batches
 from toposhape.limits import DEFAULT_GAP
+from toposhape.pipeline.inputs import wkb_batches
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-    from toposhape.jobs.tracing import Tally
+    from toposhape.pipeline.tracing import Tally
 
 
 @overload
@@ -70,7 +70,7 @@ def polygonize(
     >>> polygonize([shapely.box(0, 0, 10, 3).boundary, wall], units="m").area.sort_values().tolist()
     [12.0, 18.0]
     """
-    from toposhape.jobs.tracing import blank_map, trace
+    from toposhape.pipeline.tracing import blank_map, trace
 
     drawing = open_map(lines, ReadOptions(**options), wanted="lines")
     carriers = None
@@ -107,14 +107,14 @@ def open_polygons(
     """
     source, is_linework = _open_as_drawn(map, options)
     if is_linework:
-        from toposhape.jobs.tracing import blank_map, trace
+        from toposhape.pipeline.tracing import blank_map, trace
 
         if out is not None:
             check_output(out, [blank_map(source)], overwrite=overwrite)
         traced = trace(source, DEFAULT_GAP, None, label, whole=True)
         notice(
             f"{source.name} is line-work, so its polygons are built first. {' '.join(str(traced.tally).splitlines())} "
-            "`toposhape polygonize` shows the loose ends, and takes another --gap."
+            "`toposhape.polygonize` shows the loose ends, and takes another `gap=`."
         )
         source = traced.faces
     if out is not None:

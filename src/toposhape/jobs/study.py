@@ -15,11 +15,11 @@ from toposhape.files import Source, read_labels
 from toposhape.files.class_map import class_names
 from toposhape.files.columns import listed
 from toposhape.geometry import Rings
-from toposhape.jobs.inputs import area_mask, rings_in
-from toposhape.jobs.running import run_on
-from toposhape.jobs.sampling import only_within, training_sample, with_taught_classes
-from toposhape.jobs.study_tables import Examples, comparison, report_tables
+from toposhape.metrics.study_tables import Examples, comparison, report_tables
 from toposhape.models.classical.model import labelled_polygons
+from toposhape.pipeline.inputs import area_mask, rings_in
+from toposhape.pipeline.running import run_on
+from toposhape.pipeline.sampling import only_within, training_sample, with_taught_classes
 from toposhape.tiles import Tiling
 
 MOST_CLASSES = 100  # the separability tables grow as its square
@@ -45,7 +45,7 @@ def run_study(train: Source, test: Source, label: str | None, *, points: int, co
     samples = training_sample([train], [only_within(area_mask(train), train_labels.codes[0])], seed=seed)
     (sample,), taught = with_taught_classes(samples, train_labels.classes)
     if len(taught) < 2:
-        raise InputError(f"A study needs labelled polygons of at least two classes in {train.name}. Check --label.")
+        raise InputError(f"A study needs labelled polygons of at least two classes in {train.name}. Check `label=`.")
     test_labels, test_rings = test_labels.against(taught), rings_in(test)
     test_codes = np.where(test_rings.present, only_within(area_mask(test), test_labels.codes[0]), -1)
     classes = class_names(test_labels.classes)
@@ -68,10 +68,10 @@ def run_study(train: Source, test: Source, label: str | None, *, points: int, co
 def _check_classes(classes: list[str], taught: int, test_codes: Ints, name: str) -> None:
     if len(classes) > MOST_CLASSES:
         raise InputError(
-            f"A study takes up to {MOST_CLASSES} classes, not {len(classes)}. Merge some with --class-map."
+            f"A study takes up to {MOST_CLASSES} classes, not {len(classes)}. Merge some with `class_map=`."
         )
     met = np.unique(test_codes[test_codes >= 0])
     if not (met < taught).any():
-        raise InputError(f"{name} has no polygon of a class of the training map. Check --label, or use --class-map.")
+        raise InputError(f"{name} has no polygon of a class of the training map. Check `label=`, or use `class_map=`.")
     if unseen := [classes[code] for code in met[met >= taught]]:
         notice(f"Never trained on, and counted as errors: {listed(unseen)}.")

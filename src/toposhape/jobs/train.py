@@ -12,9 +12,9 @@ from toposhape.choices import check_choice
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_path, open_map, read_labels
 from toposhape.files.columns import listed
-from toposhape.jobs.inputs import LabelLike, area_masks, with_label_column
-from toposhape.jobs.sampling import only_within, training_sample, with_taught_classes
 from toposhape.models import METHODS, Model, fit
+from toposhape.pipeline.inputs import LabelLike, area_masks, with_label_column
+from toposhape.pipeline.sampling import only_within, training_sample, with_taught_classes
 
 
 class MethodKeywords(TypedDict, total=False):
@@ -54,7 +54,7 @@ def train(
     areas = dict(zip(sources, area_masks(sources), strict=True))
     met = [source for source in sources if (area := areas[source]) is None or area.any()]
     if missed := [source.name for source in sources if source not in met]:
-        notice(f"Left out, since no polygon meets the --bbox: {listed(missed, 10)}.")
+        notice(f"Left out, since no polygon meets the `bbox=`: {listed(missed, 10)}.")
     labels = read_labels(met, labelled[0][1])
     codes = [only_within(areas[source], own) for source, own in zip(met, labels.codes, strict=True)]
     model = learn(met, codes, labels.classes, method, seed, settings)

@@ -26,7 +26,7 @@ def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, *, s
     settings = {name: value for name, value in settings.items() if value is not None}
     if METHODS[method] == "network":
         if settings:
-            raise InputError(f"--{next(iter(settings))} is for --method bayes and nearest-mean, not {method}.")
+            raise InputError(f"`{next(iter(settings))}=` is for the methods bayes and nearest-mean, not {method}.")
         settings = {"seed": seed}
     model: Model = _package(method).fit(method, maps, classes, **settings)
     return model

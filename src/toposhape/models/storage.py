@@ -51,7 +51,7 @@ def read_model(path: str | PathLike[str]) -> ModelFile:
     except ModelError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise ModelError(f"Cannot open the model {path}: {error.strerror}. Make one with `toposhape train`.") from None
+        raise ModelError(f"Cannot open the model {path}: {error.strerror}. Make one with `toposhape.train`.") from None
     except (OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         raise damaged(path, error) from None
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from toposhape.files import Result, atomic_path, open_map
 from toposhape.jobs.classify import classify
 from toposhape.jobs.evaluate import evaluate
-from toposhape.jobs.text import percent
 from toposhape.jobs.train import train
 from toposhape.reports.map_page import report
 from toposhape.synthetic import town
+from toposhape.text import percent
 
 _FILES = {
     "coded.html": "the result as a map: open it in a browser",

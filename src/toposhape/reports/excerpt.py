@@ -19,7 +19,7 @@ from toposhape.files import Source, to_arrow, to_numpy
 from toposhape.files.columns import as_text
 from toposhape.geometry import Rings, read_boxes, read_rings
 from toposhape.geometry.boxes import overlapping
-from toposhape.jobs.inputs import frame_of
+from toposhape.pipeline.inputs import frame_of
 
 MAX_POLYGONS = 250_000
 MAX_VERTICES = 12_000_000
@@ -74,7 +74,7 @@ def excerpt_of(
         )
     rings = read_rings(shown.wkb, frame_of(source))
     if not rings.present.any():
-        raise InputError(f"{source.name} has no polygon to show. Check the file and --layer.")
+        raise InputError(f"{source.name} has no polygon to show. Check the file and `layer=`.")
     boxes = rings.boxes()
     order = np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")[: rings.present.sum()]
     id_name = "index" if id_column == "__index_level_0__" else id_column or "row"

@@ -6,7 +6,7 @@ import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.files.class_map import class_names
-from toposhape.jobs.view import MapView
+from toposhape.pipeline.view import MapView
 
 LEAST_DOUBT = 0.01
 

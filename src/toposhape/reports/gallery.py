@@ -12,9 +12,9 @@ from toposhape.geometry import Rings
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.rings import in_local_metres
 from toposhape.jobs.cluster import Grouping, measure_shapes
-from toposhape.jobs.inputs import area_mask, rings_at
-from toposhape.jobs.sampling import only_within
 from toposhape.palette import class_colours
+from toposhape.pipeline.inputs import area_mask, rings_at
+from toposhape.pipeline.sampling import only_within
 from toposhape.reports.page import Page, render
 
 _MEMBERS_SHOWN = 10

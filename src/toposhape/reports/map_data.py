@@ -7,7 +7,7 @@ import numpy as np
 
 from toposhape.descriptors.shape import SHAPE
 from toposhape.files import to_arrow
-from toposhape.jobs.view import MapView
+from toposhape.pipeline.view import MapView
 from toposhape.reports.excerpt import Excerpt
 from toposhape.reports.findings import Findings
 from toposhape.reports.packing import Packed, pack_numbers, pack_text

@@ -7,7 +7,7 @@ import numpy as np
 
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, ReadOptions
-from toposhape.jobs.view import MapView
+from toposhape.pipeline.view import MapView
 from toposhape.reports.excerpt import MAX_POLYGONS, excerpt_of
 from toposhape.reports.findings import Findings
 from toposhape.reports.map_data import findings_data, polygon_data

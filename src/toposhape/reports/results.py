@@ -11,8 +11,8 @@ from toposhape.files import MapLike, ReadOptions, Source, open_map, read_labels,
 from toposhape.files.added import companion, latest_prediction
 from toposhape.files.class_map import class_names
 from toposhape.files.columns import as_text, listed
-from toposhape.jobs.inputs import area_mask
-from toposhape.jobs.view import MapView
+from toposhape.pipeline.inputs import area_mask
+from toposhape.pipeline.view import MapView
 
 
 def view_of(result: MapLike, label: str | None, predicted: str | None, options: ReadOptions) -> MapView:
@@ -52,7 +52,7 @@ def view_of(result: MapLike, label: str | None, predicted: str | None, options: 
 
 
 def _probabilities(source: Source, predicted: str, classes: pa.Array, codes: Ints) -> Floats:
-    """As much as the columns tell: all classes after ``--probabilities``, or else just the predicted one."""
+    """As much as the columns tell: all classes after `probabilities=True`, or else just the predicted one."""
     names = [companion(source, predicted, f"p_{text}") for text in class_names(classes)]
     columns = {code: name for code, name in enumerate(names) if name}
     confidence = companion(source, predicted, "pred_conf")

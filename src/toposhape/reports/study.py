@@ -14,10 +14,10 @@ from toposhape.errors import OutputError
 from toposhape.feedback import progress
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, atomic_path, check_path, open_map, write_csv
 from toposhape.jobs.study import Outcome, run_study
-from toposhape.jobs.text import table
 from toposhape.palette import class_colours
 from toposhape.reports.page import Page, render
 from toposhape.reports.scatter import Space
+from toposhape.text import table
 
 # The report's choice of three descriptors from each technique, and whether their axes are logarithmic.
 _SPACES = {

@@ -8,10 +8,10 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.geometry import Rings
-from toposhape.jobs.running import announce_unlikeness, widened
 from toposhape.models import Model, run_whole
 from toposhape.models.audit import Inspection, Mistakes, cross_fitted, reasons_for
 from toposhape.models.learner import Learner
+from toposhape.pipeline.running import announce_unlikeness, widened
 from toposhape.reports.findings import LEAST_DOUBT
 
 _QUEUE_LENGTH = 50

@@ -87,7 +87,7 @@ def _make_way(path: Path, lines: list[bytes], overwrite: bool) -> None:
     if not overwrite:
         raise InputError(
             f"{path} holds decisions about another map: its polygons, their order or their codes differ. Give the "
-            "same input and options as before, choose another OUT, or start afresh with --overwrite."
+            "same input and options as before, choose another OUT, or start afresh with `overwrite=True`."
         )
     aside = next(name for number in count(1) if not (name := path.with_name(f"{path.name}.{number}")).exists())
     with aside.open("xb") as copy:

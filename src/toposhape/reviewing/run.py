@@ -25,10 +25,10 @@ from toposhape.files import (
     text_array,
 )
 from toposhape.files.class_map import class_names
-from toposhape.jobs.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
 from toposhape.jobs.polygonize import open_polygons
-from toposhape.jobs.running import ModelLike, announce_notes, announce_unknown_codes, chosen_model
 from toposhape.models import Model, load
+from toposhape.pipeline.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
+from toposhape.pipeline.running import ModelLike, announce_notes, announce_unknown_codes, chosen_model
 from toposhape.reviewing.advisers import Adviser, Auditor, Coder
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.edits import digest_of
@@ -96,7 +96,7 @@ def open_session(
     rings, keep, given = rings_in(source), area_mask(source), labels.codes[0]
     wanted = rings.present if keep is None else rings.present & keep
     if not wanted.any():
-        raise InputError(f"{source.name} has no polygon to review. Check the file, --layer and --where.")
+        raise InputError(f"{source.name} has no polygon to review. Check the file, `layer=` and `where=`.")
     announce_notes(rings.note, keep)
 
     # Only one thread can set the limit on BLAS's threads, so this one holds it for those that retrain.

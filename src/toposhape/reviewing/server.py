@@ -32,7 +32,7 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((_LOOPBACK, port))
     except (OSError, OverflowError) as error:
-        raise InputError(f"Cannot listen on port {port} ({error}). Choose another --port, or leave it out.") from error
+        raise InputError(f"Cannot listen on port {port} ({error}). Choose another `port=`, or leave it out.") from error
 
 
 @contextmanager

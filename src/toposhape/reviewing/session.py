@@ -14,8 +14,8 @@ from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import Result, Source, text_array, to_arrow
 from toposhape.geometry import Rings
-from toposhape.jobs.running import likeliest, note_column
-from toposhape.jobs.view import MapView
+from toposhape.pipeline.running import likeliest, note_column
+from toposhape.pipeline.view import MapView
 from toposhape.reports.excerpt import excerpt_of
 from toposhape.reports.findings import Findings
 from toposhape.reports.map_data import findings_data

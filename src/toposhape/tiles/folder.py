@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from toposhape.errors import InputError, OutputError, WorkerError
-from toposhape.feedback import notice
+from toposhape.feedback import inform, notice
 
 _SUFFIX = ".toposhape-work"
 _RUN = "run-"
@@ -19,15 +19,15 @@ _RUN = "run-"
 def work_folder(out: Path, parent: Path | None, fingerprint: str) -> Iterator[Path]:
     """A folder for the run with this fingerprint alone. It is kept if the run stops, unless the input was at fault."""
     out = out.absolute()
-    # Outputs of the same name in different places may share one --work-dir.
+    # Outputs of the same name in different places may share one `work_dir=`.
     place = "" if parent is None else "." + hashlib.sha256(os.fsencode(out)).hexdigest()[:8]
     root = (parent or out.parent).absolute() / f"{out.name}{place}{_SUFFIX}"
     folder = root / f"{_RUN}{fingerprint}"
     for earlier in root.glob(_RUN + "[0-9a-f]" * len(fingerprint)):
         if earlier == folder:
-            notice(f"Resuming from the finished tiles in {root}.")
+            inform(f"Resuming from the finished tiles in {root}.")
         else:
-            notice(f"Starting afresh: the tiles in {root} came from another input, model or options.")
+            inform(f"Starting afresh: the tiles in {root} came from another input, model or options.")
             _remove(earlier)
     with _explained(root):
         folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds the map's geometry, and may be on a shared disk
@@ -58,7 +58,7 @@ def _explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise OutputError(f"Cannot keep tiles in {folder}: {error.strerror}. Give another --work-dir.") from error
+        raise OutputError(f"Cannot keep tiles in {folder}: {error.strerror}. Give another `work_dir=`.") from error
 
 
 def _remove(folder: Path) -> None:

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from typing import Any, TypeAlias
 
 from toposhape.errors import InputError, WorkerError
-from toposhape.feedback import notice
+from toposhape.feedback import inform
 from toposhape.threads import single_threaded_blas, thread_pool, use_threads
 from toposhape.tiles.stages import Stages
 
@@ -32,7 +32,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'toposhape[dask]'") from error
+        raise InputError("`scheduler=` needs Dask. Install it with: pip install 'toposhape[dask]'") from error
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -70,7 +70,7 @@ def dask_workers(stages: Stages, client: Any) -> Iterator[Workers]:
         yield from _as_they_finish([executor.submit(_run_on_worker, shared, stage, tile) for tile in tiles])
 
     if not client.nthreads():
-        notice("The Dask scheduler has no workers yet. Waiting for one.")
+        inform("The Dask scheduler has no workers yet. Waiting for one.")
     # As a task's result the model is sent once, and unlike scattered data it outlives the workers that hold it.
     shared = client.submit(_received, stages, own_version(), pure=False)
     executor = client.get_executor(pure=False)
@@ -78,7 +78,7 @@ def dask_workers(stages: Stages, client: Any) -> Iterator[Workers]:
         yield run
     except KilledWorker as error:
         raise WorkerError(
-            "Several Dask workers died on the same tile. Give them more memory, or use a smaller --tile-size."
+            "Several Dask workers died on the same tile. Give them more memory, or use a smaller `tile_size=`."
         ) from error
     finally:
         executor.shutdown(wait=False)  # cancels what is still waiting
@@ -99,7 +99,7 @@ def _run_on_worker(shared: tuple[Stages, str], stage: int, tile: int) -> None:
         raise WorkerError(f"A Dask worker has toposhape {own_version()}. Install {sender_version} on every worker.")
     if not stages.store.has("layout", 0):
         raise WorkerError(
-            "A Dask worker cannot see the work folder. Give --work-dir a path that every machine sees by the same name."
+            "A Dask worker cannot see the work folder. Give `work_dir=` a path that is the same on every machine."
         )
     with use_threads(1):  # Dask fills the cores with tasks
         stages.run(stage, tile)

@@ -92,6 +92,6 @@ def _refuse_ambiguity(found: Sequence[_Found]) -> None:
         if not one_each or len({frozenset(each.layer.schema.names) for each in together}) > 1:
             raise InputError(
                 f"{given.resolve().name} has several polygon layers: {_names(together)}. "
-                "Choose one with --layer NAME, merge some with --layer NAME,NAME, or use --label-from-layer to merge "
-                "all of them with their names as labels."
+                "Choose one with `layer='NAME'`, merge some with `layer='NAME,NAME'`, or use "
+                "`label_from_layer=True` to merge all of them with their names as labels."
             )

@@ -107,12 +107,12 @@ def _placed(layer: Layer, options: ReadOptions) -> Layer:
     """The layer in the CRS and units that the user gave, or else in its own."""
     crs, metres_per_unit = options.given_crs(), options.metres_per_unit()
     if crs is not None and layer.crs is not None and not crs.equals(layer.crs, ignore_axis_order=True):
-        notice(f"Reading {layer.name!r} as {crs.name}, as --crs says, although it is labelled {layer.crs.name}.")
+        notice(f"Reading {layer.name!r} as {crs.name}, as `crs=` says, although it is labelled {layer.crs.name}.")
     crs = crs or layer.crs
     if crs is None and metres_per_unit is None:  # a CRS has a unit of its own, and may be newer than the record
         metres_per_unit = layer.metres_per_unit
         if metres_per_unit not in (None, 1):
             unit = next((name for name, metres in UNITS.items() if metres == metres_per_unit), None)
             stated = unit or f"units of {metres_per_unit:g} m"
-            notice(f"{layer.name!r} says that it is drawn in {stated}. If it is not, give --units.")
+            notice(f"{layer.name!r} says that it is drawn in {stated}. If it is not, give `units=`.")
     return replace(layer, crs=crs, metres_per_unit=metres_per_unit)

@@ -26,7 +26,7 @@ from toposhape.files.wkb import AREAS, type_codes
 def read_profiled(name: str, files: Iterable[MapFile], options: ReadOptions) -> Layer:
     """The current ground-level polygons of all the files, each once, with a `class` column."""
     if options.layer or options.label_from_layer:
-        raise InputError("--profile chooses the layers and labels itself. Use --where to read only some features.")
+        raise InputError("`profile=` chooses the layers and labels itself. Use `where=` to read only some features.")
     if options.profile not in PROFILES:
         raise not_found("toposhape", "profile", str(options.profile), list(PROFILES))
     profile, spool = PROFILES[options.profile], Spool()
@@ -34,7 +34,7 @@ def read_profiled(name: str, files: Iterable[MapFile], options: ReadOptions) -> 
     if not layers:
         raise InputError(
             f"{name} has no polygons in the GML of {profile.title}. Give the files as they were downloaded, "
-            "or leave out --profile."
+            "or leave out `profile=`."
         )
     layer = merged(name, layers)
     # A feature that crosses the edge of a chunk is supplied in both.
@@ -49,7 +49,7 @@ def refuse_national_format(path: Path) -> None:
         if _is_of(profile, path):
             raise InputError(
                 f"{path.name} is from {profile.title}, whose files also hold features that are not on the ground "
-                f"today. Read it with --profile {name}."
+                f"today. Read it with `profile='{name}'`."
             )
 
 

@@ -31,7 +31,7 @@ def check_path(out: PathLike, inputs: Iterable[Source] = (), *, overwrite: bool)
         if out.exists() and not (out.is_file() or out.is_dir()):
             raise OutputError(f"{out} is not an ordinary file. Give the output another name.")
         if not overwrite and (any(out.iterdir()) if out.is_dir() else out.exists()):
-            raise OutputError(f"{out} already exists. Use --overwrite to replace it, or choose another name.")
+            raise OutputError(f"{out} already exists. Use `overwrite=True` to replace it, or choose another name.")
     except OSError as error:
         raise _cannot_write(out, error) from error
 

@@ -37,7 +37,7 @@ class Format:
         if self.check_geometry:
             self.check_geometry(rows.source)
         if rows.unit_record and not self.records_unit and (unit := rows.source.metres_per_unit) != 1:
-            notice(f"This format cannot record the map's unit. Give --units {unit:.10g} when you read it again.")
+            notice(f"This format cannot record the map's unit. Give `units={unit:.10g}` when you read it again.")
         if self.abilities:
             # Fixed widths must suit the added columns too.
             rows = fitted(rows.held() if self.abilities.fixed_width else rows, self.abilities)

@@ -36,7 +36,7 @@ class Rows:
 
     @property
     def unit_record(self) -> dict[str, str]:
-        """The metadata that keeps a unit given by `--units` or by a drawing, for a map without a CRS."""
+        """The metadata that keeps a unit given by `units=` or by a drawing, for a map without a CRS."""
         unit = self.source.metres_per_unit
         return {UNIT_KEY: repr(unit)} if unit is not None and self.source.crs is None else {}
 

@@ -33,7 +33,7 @@ def write_geojson(rows: Rows, path: Path, name: str) -> None:
     """Write a FeatureCollection, one feature a line, in the map's own CRS."""
     header: dict[str, Any] = {"type": "FeatureCollection", "name": name}
     if (crs := rows.source.crs) is None:
-        notice("The map has no CRS, and other programs take GeoJSON without one for degrees. Use --crs to give one.")
+        notice("The map has no CRS, and other programs take GeoJSON without one for degrees. Use `crs=` to give one.")
     elif not crs.equals("OGC:CRS84", ignore_axis_order=True):
         code = crs.to_authority(min_confidence=100)
         header["crs"] = {

@@ -78,7 +78,7 @@ def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, **na
     if method == "bayes":
         settings = Settings(**named) if named else BEST_BAYES
     elif "rule" in named:
-        raise InputError("Nearest mean has no posteriors to fuse. Leave out --rule, or use --method bayes.")
+        raise InputError("Nearest mean has no posteriors to fuse. Leave out `rule=`, or use `method='bayes'`.")
     else:
         settings = Settings(rule=None, **named)
     examples = [labelled_polygons(rings, codes) for rings, codes in maps]

@@ -65,5 +65,5 @@ class Settings:
         return Bayes.fit(values, codes, self.voters, self.rule, log=self.values == "log")
 
 
-# What `--method bayes` means when no setting is named: the winner of `python -m benchmarks.method`.
+# What `method='bayes'` means when no setting is named: the winner of `python -m benchmarks.method`.
 BEST_BAYES = Settings(rule="sum-adjusted", group="scalar", values="log")

@@ -37,20 +37,20 @@ class Familiarity(NamedTuple):
             found.append(
                 f"Context is missing: {here.enclosed:.0%} of these outlines touch a neighbour, against "
                 f"{self.enclosed:.0%} in the training data. Expect more errors than pred_conf suggests. Give the whole "
-                "map, with the ground between the buildings, or train with --method shape."
+                "map, with the ground between the buildings, or train with `method='shape'`."
             )
         if present.sum() < _FEWEST_POLYGONS:
             return found
         if abs(np.log(here.perimeter / self.perimeter)) > np.log(_SIZE_RATIO):
             found.append(
                 f"This map is unlike the training data: its typical polygon is {here.perimeter:,.2f} m round, "
-                f"against {self.perimeter:,.2f} m. If its units are wrong, give --units or --crs. Otherwise it is "
+                f"against {self.perimeter:,.2f} m. If its units are wrong, give `units=` or `crs=`. Otherwise it is "
                 "another kind of place or of map, and pred_conf cannot be trusted."
             )
         if not found and here.doubt > max(_DOUBT_RATIO * self.doubt, self.doubt + _DOUBT_MARGIN):
             found.append(
                 f"This map is unlike the training data: mean confidence is {1 - here.doubt:.0%}, against "
                 f"{1 - self.doubt:.0%} there, and may still be too high. A few hundred coded polygons of this map (see "
-                "`toposhape review` and `classify --label`) would do better."
+                "`toposhape.review` and `toposhape.classify` with `label=`) would do better."
             )
         return found

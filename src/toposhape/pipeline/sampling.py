@@ -10,7 +10,7 @@ from toposhape.arrays import Bools, Ints
 from toposhape.feedback import notice
 from toposhape.files import Source, to_arrow
 from toposhape.geometry import Rings
-from toposhape.jobs.inputs import boxes_in, rings_at, rings_in
+from toposhape.pipeline.inputs import boxes_in, rings_at, rings_in
 from toposhape.tiles.curve import places_of
 from toposhape.tiles.sampling import blocks_to_learn_from
 

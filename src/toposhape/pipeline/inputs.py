@@ -65,10 +65,10 @@ def _sample_of(source: Source, needs_polygons: bool) -> pa.Array:
             if len(telling_rows(wkb)):
                 break
     if not any_geometry:
-        raise InputError(f"{source.name} has no geometry to work on. Check the file, --layer and --where.")
+        raise InputError(f"{source.name} has no geometry to work on. Check the file, `layer=` and `where=`.")
     if sample is None:
         raise InputError(
-            f"{source.name} has no polygons. Check --layer and --where or, for line-work, run `toposhape polygonize`."
+            f"{source.name} has no polygons. Check `layer=` and `where=` or, for line-work, run `toposhape.polygonize`."
         )
     return sample
 
@@ -118,7 +118,7 @@ def nothing_in_area(*sources: Source) -> InputError:
     """The error for a ``bbox`` that misses every map."""
     subject = f"{sources[0].name} has" if len(sources) == 1 else f"The {len(sources):,} maps have"
     return InputError(
-        f"{subject} no polygon that meets the --bbox. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
+        f"{subject} no polygon that meets the `bbox=`. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
     )
 
 

@@ -8,7 +8,7 @@ from toposhape.arrays import Floats, Ints
 from toposhape.files import Source
 from toposhape.geometry import Rings, read_rings
 from toposhape.geometry.sizes import areas_and_perimeters
-from toposhape.jobs.inputs import frame_of, wkb_batches
+from toposhape.pipeline.inputs import frame_of, wkb_batches
 
 
 class Survey(NamedTuple):

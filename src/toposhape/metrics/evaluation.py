@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.jobs.text import percent, printable, table
+from toposhape.text import percent, printable, table
 
 ACCURACY_TARGETS = (0.95, 0.99, 0.995)
 _CALIBRATION_BINS = 10

@@ -11,13 +11,13 @@ import shapely
 
 from toposhape.arrays import Array, Bools
 from toposhape.errors import InputError
-from toposhape.feedback import notice
+from toposhape.feedback import inform
 from toposhape.files import Labels, Source, read_labels, table_source, text_array, to_arrow, unused_name
 from toposhape.files.columns import listed
 from toposhape.files.wkb import to_shapely
-from toposhape.jobs.inputs import frame_of, nothing_in_area, wkb_batches
 from toposhape.limits import MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
+from toposhape.pipeline.inputs import frame_of, nothing_in_area, wkb_batches
 
 # A DXF's dimensions and leaders cross its faces without bounding any.
 _ANNOTATIONS = "AcDbDimension|AcDbLeader|AcDbMLeader"
@@ -63,23 +63,23 @@ class Traced(NamedTuple):
 def trace(drawing: Source, gap: float, points: Source | None, label: str | None, *, whole: bool = False) -> Traced:
     """Build and label the faces that meet the ``bbox`` option or, with `whole`, all of them."""
     if not 0 <= gap <= MAX_GAP:
-        raise InputError(f"--gap is in metres, whatever the drawing's units: give 0 to {MAX_GAP:g}, not {gap:g}.")
+        raise InputError(f"`gap=` is in metres, whatever the drawing's units: give 0 to {MAX_GAP:g}, not {gap:g}.")
     carriers = points or drawing
     label = carriers.label_column(label)
     labels = read_labels([carriers], label) if points or label else None
 
     if drawing.row_count > _SLOW_ROWS:
-        notice(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
+        inform(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
     geometries = _geometries(drawing)
     found = find_faces(geometries, frame_of(drawing, needs_polygons=False), gap)
     if found.slivers_dropped and not len(found.polygons):
         raise InputError(
-            f"{drawing.name} encloses nothing as wide as {gap:g} m. Check --units, or try a smaller --gap."
+            f"{drawing.name} encloses nothing as wide as {gap:g} m. Check `units=`, or try a smaller `gap=`."
         )
     if not len(found.polygons):
         raise InputError(
             f"{drawing.name} has no lines that enclose anything, with gaps of up to {gap:g} m closed and "
-            f"{len(found.dangles):,} ends left loose. Check --layer, --where and --units, or try a larger --gap."
+            f"{len(found.dangles):,} ends left loose. Check `layer=`, `where=` and `units=`, or try a larger `gap=`."
         )
     bbox = None if whole else drawing.options.bbox
     rows, dangles = np.flatnonzero(_meets(found.polygons, bbox)), found.dangles[_meets(found.dangles, bbox)]
@@ -139,7 +139,7 @@ def _check_some_fit(coded: FaceCodes, name: str, label: str) -> None:
     if not coded.carriers:
         raise InputError(
             f"{name} has no point, text or closed outline with a value in {label!r}. Name another column with "
-            "--label, add the labels' layer to any --layer, or give `toposhape polygonize` a file of --points."
+            "`label=`, add the labels' layer to any `layer=`, or give `toposhape.polygonize` a file of `points=`."
         )
     if coded.strays == coded.carriers:
         raise InputError(

@@ -17,8 +17,8 @@ from toposhape.files.class_map import class_names
 from toposhape.files.columns import listed
 from toposhape.geometry import Note
 from toposhape.geometry.rings import NOTE_TEXT
-from toposhape.jobs.inputs import boxes_in, frame_of, wkb_batches
 from toposhape.models import Model, Program, load
+from toposhape.pipeline.inputs import boxes_in, frame_of, wkb_batches
 from toposhape.tiles import Tiling, run_in_tiles
 from toposhape.tiles.sampling import with_surroundings
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 ModelLike: TypeAlias = Model | str | PathLike[str]
 Outputs: TypeAlias = Mapping[str, Array]
 
-MATCH_CODES = "Match them with --class-map, or leave out --model."
+MATCH_CODES = "Match them with `class_map=`, or leave out `model=`."
 
 _ROWS_TO_JUDGE = 100_000
 _ROWS_BEYOND_AREA = 1_000

@@ -9,7 +9,7 @@ import pandas as pd
 
 from toposhape.arrays import Floats, Ints
 from toposhape.feedback import progress
-from toposhape.jobs.scores import score
+from toposhape.metrics.evaluation import score
 from toposhape.models.classical.classifiers import Bayes, class_statistics
 from toposhape.models.classical.fusion import RULES
 from toposhape.models.classical.settings import BEST_BAYES, Settings

@@ -1,0 +1,1 @@
+"""Scores and statistics of predictions, from arrays alone."""
