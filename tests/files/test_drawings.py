@@ -29,17 +29,17 @@ def drawing(tmp_path):
 
 @pytest.mark.parametrize(("version", "form"), [("R2000", "asc"), ("R2018", "asc"), ("R2018", "bin")])
 def test_a_drawing_gives_lines_text_and_hatches(version, form, drawing):
-    source = open_map(drawing(version, 4, form), wanted="lines")
+    source = open_map(drawing(version, 2, form))
     frame = Result(source).to_frame()
     assert frame["Layer"].tolist() == ["Bâti", "Kerb", "Codes", "Fill"]
-    assert frame.geom_type.tolist() == ["LineString", "LineString", "Point", "Polygon"]
+    assert frame.geom_type.tolist() == ["Polygon", "LineString", "Point", "Polygon"]
     assert frame["Text"][2] == "Žluť €"
     assert frame.geometry[1].length == pytest.approx(2.5 * np.pi, rel=1e-3)
-    assert (source.is_drawing, source.crs, source.metres_per_unit) == (True, None, 0.001)
+    assert (source.is_drawing, source.crs, source.metres_per_unit) == (True, None, 0.3048)
 
 
-def test_closed_polylines_are_polygons_where_those_are_wanted(drawing):
-    source = open_map(drawing(), ReadOptions(layer="Bâti,Fill", label_from_layer=True))
+def test_layers_are_chosen_in_any_case(drawing):
+    source = open_map(drawing(), ReadOptions(layer="BÂTI,Fill", label_from_layer=True))
     assert Result(source).to_frame().area.tolist() == [100, 100]
     assert source.label_column(None) == "Layer"
     with pytest.raises(InputError, match="Did you mean 'Kerb'"):
@@ -74,7 +74,7 @@ def test_dxf_output_has_a_coloured_layer_per_class(squares, copy, notices):
     assert document.units == ezdxf.units.M
     assert ezdxf.colors.rgb2int(document.layers.get("water").rgb) == int(class_colours(["water"])[0][1:], 16)
     layers = ["water", "a_b", "žluť 中", "0"]
-    assert [ezdxf.decode_dxf_unicode(entity.dxf.layer) for entity in document.modelspace()] == layers
+    assert pyogrio.read_dataframe(out).area.tolist() == [64, 100, 100, 100]
     back = Result(open_map(out)).to_frame()
     assert (back["Layer"].tolist(), back.area.tolist()) == (layers, [64, 100, 100, 100])
     assert all(words in notices() for words in ("no other attribute", "'a/b' as 'a_b'", "without geometry (1)"))

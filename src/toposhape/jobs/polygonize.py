@@ -7,7 +7,7 @@ import numpy as np
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, check_output, open_map
 from toposhape.files.options import PathLike
-from toposhape.files.wkb import AREAS, LINES, type_codes
+from toposhape.files.wkb import AREAS, LINES, POINTS, type_codes
 from toposhape.limits import DEFAULT_GAP
 from toposhape.pipeline.inputs import wkb_batches
 
@@ -126,12 +126,18 @@ def _open_as_drawn(map: MapLike, options: ReadOptions) -> tuple[Source, bool]:
     """The map, and whether it is line-work."""
     source = open_map(map, options)
     if source.is_drawing:
-        # A closed polyline is a line too: a house drawn inside a plot must become a hole in it.
-        drawing = open_map(map, options, wanted="lines")
-        return (drawing, True) if _has_more(drawing, LINES, than=()) else (source, False)
+        return source, _has_lines(source)
     if _has_more(source, LINES, than=AREAS):
         return open_map(map, options, wanted="lines"), True
     return source, False
+
+
+def _has_lines(drawing: Source) -> bool:
+    """A closed polyline is a line too: a house drawn inside a plot must become a hole in it."""
+    codes = np.concatenate([type_codes(wkb) % 1000 for wkb in wkb_batches(drawing)])
+    if "Entity" not in drawing.attributes:
+        return bool(np.isin(codes, LINES).any())
+    return bool((~np.isin(codes, POINTS) & ~np.isin(drawing.column("Entity").to_numpy(), ["HATCH", "MPOLYGON"])).any())
 
 
 def _has_more(source: Source, kinds: tuple[int, ...], *, than: tuple[int, ...]) -> bool:

@@ -19,9 +19,6 @@ from toposhape.limits import MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
 from toposhape.pipeline.inputs import frame_of, nothing_in_area, wkb_batches
 
-# A DXF's dimensions and leaders cross its faces without bounding any.
-_ANNOTATIONS = "AcDbDimension|AcDbLeader|AcDbMLeader"
-_MOST_DIMENSION_PARTS = 24
 _SLOW_ROWS = 200_000
 
 
@@ -107,20 +104,7 @@ def blank_map(drawing: Source) -> Source:
 
 
 def _geometries(source: Source) -> Array:
-    """Each row's geometry, or None for an annotation."""
-    geometries = np.concatenate([np.empty(0, object), *map(to_shapely, wkb_batches(source))])
-    if source.is_drawing and {"SubClasses", "EntityHandle", "Layer"} <= set(source.attributes):
-        geometries[_is_annotation(source)] = None
-    return geometries
-
-
-def _is_annotation(dxf: Source) -> Bools:
-    kind, handle, layer = (dxf.column(name).to_pandas() for name in ("SubClasses", "EntityHandle", "Layer"))
-    # GDAL gives most dimensions as plain lines and text, which share a handle with points on the layer Defpoints.
-    # So does the whole of a block that has a dimension somewhere in it, but that has more parts.
-    has_defpoints = handle.isin(handle[layer.str.lower() == "defpoints"].dropna())
-    is_dimension = has_defpoints & (handle.groupby(handle).transform("size") <= _MOST_DIMENSION_PARTS)
-    return np.asarray(is_dimension | kind.str.contains(_ANNOTATIONS, na=False))
+    return np.concatenate([np.empty(0, object), *map(to_shapely, wkb_batches(source))])
 
 
 def _meets(geometries: Array, bbox: Sequence[float] | None) -> Bools:

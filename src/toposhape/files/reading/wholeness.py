@@ -30,14 +30,6 @@ def check_shapefile(path: Path) -> None:
             raise cut_short(part, "it is smaller than its header says")
 
 
-def check_dxf(path: Path) -> None:
-    """Look for the mark that ends every DXF file."""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 1024))
-        if b"EOF" not in file.read():
-            raise cut_short(path, "it does not end with EOF")
-
-
 def count_xml_features(path: Path) -> Counter[str]:
     """How many elements of each name stand where GML puts its features: inside a member of the root."""
     counts: Counter[str] = Counter()

@@ -1,67 +1,70 @@
 """Writing DXF: each polygon as a solid hatch, on a coloured layer named after its class."""
 
 import re
-import tempfile
-from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import shapely
 
-from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.columns import as_text, unused_name
+from toposhape.files.drawings.units import INSUNITS
 from toposhape.files.options import UNITS
-from toposhape.files.reading.drawings import INSUNITS
-from toposhape.files.reading.wholeness import check_dxf
 from toposhape.files.source import Source
 from toposhape.files.wkb import to_shapely
-from toposhape.files.writing.gdal_layer import incomplete, writing
 from toposhape.files.writing.rows import Rows
 from toposhape.palette import class_colours
 
-_NOT_IN_NAMES = re.compile(r'[<>/\\":;?*|=,`\'\x00-\x1f]')
+_NOT_IN_NAMES = re.compile(r'[<>/\\":;?*|=,`\'\x00-\x1f\x7f-\x9f\U00010000-\U0010ffff]')
 _NO_CLASS = "0"  # the layer that every drawing has
-_FIRST_HANDLE = 0x1000  # past those of GDAL's template, and before those of its entities
 
 
 def write_dxf(rows: Rows, path: Path, name: str) -> None:
-    """Write a drawing. Unlike the other formats, it is held in memory first: GDAL cannot stream layer names to it."""
-    from pyogrio import raw
+    """Write a drawing. Unlike the other formats, it is held in memory first."""
+    from ezdxf import zoom
+    from ezdxf.filemanagement import new
 
     table = pa.Table.from_batches(rows.without_arcs().batches, rows.schema)
-    geometry = table[rows.geometry_column].cast(pa.large_binary()).combine_chunks()
     column = rows.class_column or ("Layer" if "Layer" in rows.schema.names else None)
     labels = as_text(table[column].combine_chunks()).to_pylist() if column else [None] * len(table)
-    layers = _layer_names(sorted({label for label in labels if label}))
-    geometries = to_shapely(geometry)
-    drawn = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
+    geometries = to_shapely(table[rows.geometry_column].cast(pa.large_binary()).combine_chunks())
+    is_drawn = ~(shapely.is_missing(geometries) | shapely.is_empty(geometries))
     kept = f"the geometry and, as layers, {column!r}" if column else "the geometry"
-    left_out = "" if drawn.all() else f" Rows without geometry ({(~drawn).sum():,}) are left out."
+    left_out = "" if is_drawn.all() else f" Rows without geometry ({(~is_drawn).sum():,}) are left out."
     notice(f"{path.name}, being DXF, keeps {kept}; no other attribute, and no CRS.{left_out}")
 
-    # GDAL mangles layer names that are not ASCII, so it is given numbers, which are replaced afterwards.
-    stand_ins = {label: f"~{number}~" for number, label in enumerate(layers) if layers[label] != _NO_CLASS}
-    names = [_encoded(name) for name in layers.values()]
-    with tempfile.TemporaryDirectory() as folder, writing(path):
-        header = Path(folder, "header.dxf")
-        header.write_text(_header(stand_ins), encoding="ascii")
-        raw.write(
-            path,
-            geometry.to_numpy(zero_copy_only=False)[drawn],
-            [np.array([stand_ins.get(label or "", _NO_CLASS) for label in labels], np.object_)[drawn]],
-            ["Layer"],
-            driver="DXF",
-            geometry_type="Unknown",
-            promote_to_multi=False,
-            dataset_options={"HEADER": str(header), "INSUNITS": str(_insunits(rows.source))},
-        )
-    try:
-        check_dxf(path)
-    except InputError as error:
-        raise incomplete(path) from error
-    path.write_bytes(re.sub(rb"~(\d+)~", lambda stand_in: names[int(stand_in[1])], path.read_bytes()))
+    # The first version with true colours. Later ones are in UTF-8, which GDAL, and so QGIS, misreads.
+    document = new("R2004", units=_insunits(rows.source))
+    layers = _layer_names(sorted({label for label in labels if label}))
+    for number, (layer, colour) in enumerate(zip(layers.values(), class_colours(list(layers)), strict=True)):
+        if layer not in document.layers:
+            document.layers.add(layer, color=1 + number % 6, true_color=int(colour[1:], 16))
+    for row in np.flatnonzero(is_drawn):
+        _draw(document.modelspace(), geometries[row], {"layer": layers.get(labels[row], _NO_CLASS)})
+    if is_drawn.any():
+        zoom.window(document.modelspace(), *shapely.total_bounds(geometries).reshape(2, 2).tolist())
+    document.saveas(path)
+
+
+def _draw(model: Any, geometry: shapely.Geometry, style: dict[str, str]) -> None:
+    if geometry.is_empty:
+        return
+    if isinstance(geometry, shapely.Polygon | shapely.MultiPolygon):
+        height = shapely.get_coordinates(geometry, include_z=True)[0, 2] if geometry.has_z else 0
+        hatch = model.add_hatch(256, style | {"hatch_style": 0, "elevation": (0, 0, height)})  # coloured by layer
+        for polygon in shapely.get_parts(geometry):
+            for number, ring in enumerate(shapely.get_rings(polygon)):
+                hatch.paths.add_polyline_path(shapely.get_coordinates(ring)[:-1].tolist(), flags=int(number == 0))
+    elif isinstance(geometry, shapely.Point):
+        model.add_point(geometry.coords[0][: 2 + geometry.has_z], style)
+    elif isinstance(geometry, shapely.LineString):
+        add = model.add_polyline3d if geometry.has_z else model.add_lwpolyline
+        add(shapely.get_coordinates(geometry, include_z=geometry.has_z).tolist(), dxfattribs=style)
+    else:
+        for part in geometry.geoms:
+            _draw(model, part, style)
 
 
 def _layer_names(classes: list[str]) -> dict[str, str]:
@@ -72,32 +75,6 @@ def _layer_names(classes: list[str]) -> dict[str, str]:
     if changed := [f"{label!r} as {name!r}" for label, name in names.items() if label != name]:
         notice(f"Some classes cannot be the name of a DXF layer. Writing {', '.join(changed)}.")
     return names
-
-
-def _encoded(name: str) -> bytes:
-    """In the template's code page, with DXF's escapes for the characters outside it."""
-
-    def escape(character: re.Match[str]) -> str:
-        return "".join(f"\\U+{unit}" for unit in character[0].encode("utf-16-be").hex(" ", 2).upper().split())
-
-    return re.sub(r"[^ -~\xa0-\xff]", escape, name).encode("cp1252")
-
-
-def _header(layers: Mapping[str, str]) -> str:
-    """GDAL's own template, with a layer of the given name for each class."""
-    import pyogrio
-
-    template = Path(pyogrio.get_gdal_data_path(), "header.dxf").read_text("ascii")
-    records = ""
-    for number, (name, colour) in enumerate(zip(layers.values(), class_colours(list(layers)), strict=True)):
-        groups = [
-            (0, "LAYER"), (5, f"{_FIRST_HANDLE + number:X}"), (330, 2), (100, "AcDbSymbolTableRecord"),
-            (100, "AcDbLayerTableRecord"), (2, name), (70, 0), (62, 1 + number % 6), (420, int(colour[1:], 16)),
-            (6, "Continuous"), (370, -3), (390, "F"),
-        ]  # fmt: skip
-        records += "".join(f"{code:3}\n{value}\n" for code, value in groups)
-    end = template.index("  0\nENDTAB", template.index("TABLE\n  2\nLAYER"))
-    return template[:end] + records + template[end:]
 
 
 def _insunits(source: Source) -> int:

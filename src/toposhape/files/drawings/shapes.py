@@ -1,0 +1,150 @@
+"""The geometry and text of single DXF entities, in the coordinates of the block that holds them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from typing import Any
+
+import ezdxf.path
+import numpy as np
+import shapely
+from ezdxf.lldxf import const, encoding
+from ezdxf.math import bulge_center
+from ezdxf.tools.text import fast_plain_mtext, plain_text
+
+from toposhape.arrays import Floats
+
+_LONGEST_CHORD, _SHORTEST_CHORD = math.radians(4), math.radians(0.1)
+_ESCAPE = re.compile(r"\\U\+([0-9A-Fa-f]{4})")
+
+
+def shape_of(entity: Any, sagitta: float) -> shapely.Geometry | None:
+    """An entity's geometry, or None if it has none that can be read. Chords stay within `sagitta` of their arcs."""
+    dxf = entity.dxf
+    match entity.dxftype():
+        case "LINE":
+            return shapely.linestrings([dxf.start.xyz, dxf.end.xyz])
+        case "POINT":
+            return shapely.points(dxf.location.xyz)
+        case "MTEXT":
+            return shapely.points(dxf.insert.xyz)
+        case "TEXT" | "ATTRIB" | "ATTDEF":
+            _, anchor, end = entity.get_placement()  # fitted text runs between two points
+            return shapely.points(entity.ocs().to_wcs(anchor if end is None else anchor.lerp(end)).xyz)
+        case "LWPOLYLINE":
+            xy = _with_bulges(np.reshape(entity.lwpoints.values, (-1, 5))[:, [0, 1, 4]], entity.closed, sagitta)
+            return _outline(_in_world(entity, xy, dxf.elevation), entity.closed)
+        case "POLYLINE" if entity.is_2d_polyline or entity.is_3d_polyline:
+            drawn = [each.dxf for each in entity.vertices if not each.dxf.flags & const.VTX_SPLINE_FRAME_CONTROL_POINT]
+            if entity.is_3d_polyline:
+                return _outline(np.array([each.location.xyz for each in drawn]), entity.is_closed)
+            xy = _with_bulges([(*each.location.vec2, each.bulge) for each in drawn], entity.is_closed, sagitta)
+            return _outline(_in_world(entity, xy, dxf.elevation.z), entity.is_closed)
+        case "ARC" | "CIRCLE" as kind:
+            start, stop = (dxf.start_angle, dxf.end_angle) if kind == "ARC" else (0, 360)
+            sweep = ezdxf.math.arc_angle_span_deg(start, stop)
+            xy = _arc(dxf.center.vec2, abs(dxf.radius), math.radians(start), math.radians(sweep), sagitta)
+            return _outline(_in_world(entity, xy, dxf.center.z), sweep == 360)
+        case "ELLIPSE" | "SPLINE" | "HELIX":
+            path = ezdxf.path.make_path(entity, segments=8)
+            return _outline(_flattened(path, sagitta), path.is_closed)
+        case "SOLID" | "TRACE" | "3DFACE":
+            return _outline(np.array([corner.xyz for corner in entity.wcs_vertices()]), True)
+        case "HATCH" | "MPOLYGON":
+            return _filled(entity, sagitta)
+        case "POLYLINE" | "MLINE" | "ACAD_PROXY_ENTITY":  # made of simpler entities
+            parts = [part for each in entity.virtual_entities() if (part := shape_of(each, sagitta))]
+            return shapely.GeometryCollection(parts) if parts else None
+    return None
+
+
+def text_of(entity: Any) -> str:
+    """What a text entity shows, without its formatting codes."""
+    if entity.dxftype() == "MTEXT":
+        return str(fast_plain_mtext(unescaped(entity.text)))
+    if getattr(entity, "has_embedded_mtext_entity", False):
+        return text_of(entity.virtual_mtext_entity())
+    return plain_text(unescaped(entity.dxf.text))
+
+
+def unescaped(text: str) -> str:
+    r"""Text with the characters that DXF spells out because its code page lacks them.
+
+    >>> unescaped(r"\U+017Dlu\U+0165")
+    'Žluť'
+    """
+    if "\\" not in text:
+        return text
+    halves = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), encoding.decode_mif_to_unicode(text))
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _outline(xyz: Floats, is_closed: bool) -> shapely.Geometry | None:
+    if len(xyz) < 2:
+        return None
+    repeats_start = np.allclose(xyz[0], xyz[-1], rtol=1e-14, atol=1e-12) if is_closed else (xyz[0] == xyz[-1]).all()
+    if (is_closed or repeats_start) and len(xyz) - repeats_start > 2:
+        return shapely.polygons(xyz[:-1] if repeats_start else xyz)
+    return shapely.linestrings(xyz)
+
+
+def _in_world(entity: Any, xy: Floats, elevation: float) -> Floats:
+    """Points of an entity's own plane, which is turned over if the entity was mirrored."""
+    xyz = np.full((len(xy), 3), float(elevation))
+    xyz[:, :2] = xy
+    if not entity.dxf.hasattr("extrusion"):
+        return xyz
+    plane = entity.ocs()
+    return np.asarray(xyz @ [plane.ux.xyz, plane.uy.xyz, plane.uz.xyz])
+
+
+def _arc(centre: Iterable[float], radius: float, start: float, sweep: float, sagitta: float) -> Floats:
+    step = min(max(math.sqrt(8 * sagitta / (radius or 1)), _SHORTEST_CHORD), _LONGEST_CHORD)
+    angles = start + np.linspace(0, sweep, math.ceil(abs(sweep) / step - 1e-9) + 1)
+    return np.asarray(radius * np.column_stack([np.cos(angles), np.sin(angles)]) + tuple(centre))
+
+
+def _with_bulges(vertices: Floats | Sequence[Sequence[float]], is_closed: bool, sagitta: float) -> Floats:
+    """A polyline's points, from the x, y and bulge of each vertex. A bulge is the tangent of a quarter of an arc."""
+    vertices = np.reshape(vertices, (-1, 3))
+    xy, bulges = vertices[:, :2], vertices[: None if is_closed else -1, 2]
+    if not bulges.any():
+        return xy
+    pieces = []
+    for i, bulge in enumerate(bulges):
+        start, stop = xy[i], xy[(i + 1) % len(xy)]
+        pieces.append(start[None])
+        if abs(bulge) > 1e-6 and (start != stop).any():
+            centre = bulge_center(start, stop, bulge)
+            x, y = start - tuple(centre)
+            pieces.append(_arc(centre, math.hypot(x, y), math.atan2(y, x), 4 * math.atan(bulge), sagitta)[1:-1])
+    return np.concatenate([*pieces, xy[len(bulges) :]])
+
+
+def _flattened(path: ezdxf.path.Path, sagitta: float) -> Floats:
+    size = np.ptp([vertex.xyz for vertex in path.control_vertices()] or [[0.0]], axis=0).max()
+    if not 0 < size < math.inf:
+        return np.empty((0, 3))
+    distance = min(max(sagitta, 1e-7 * size), 3e-4 * size)  # as fine as the chords of an arc
+    return np.array([vertex.xyz for vertex in path.flattening(distance)])
+
+
+def _filled(hatch: Any, sagitta: float) -> shapely.Geometry | None:
+    """The area inside an odd number of a hatch's loops. The islands that it leaves round text are filled."""
+    style = hatch.dxf.hatch_style if hatch.dxftype() == "HATCH" else const.HATCH_STYLE_NESTED
+    loops = []
+    for loop in list(hatch.paths.rendering_paths(style)) or hatch.paths:
+        if loop.path_type_flags & const.BOUNDARY_PATH_TEXTBOX:
+            continue
+        if hasattr(loop, "vertices"):
+            xy = _with_bulges(loop.vertices, True, sagitta)
+        else:
+            xy = _flattened(ezdxf.path.from_hatch_boundary_path(loop), sagitta)[:, :2]
+        loops.append(_outline(_in_world(hatch, xy, hatch.dxf.elevation.z), True))
+    areas = [loop for loop in loops if isinstance(loop, shapely.Polygon)]
+    if len(areas) < 2:
+        return areas[0] if areas else None
+    if shapely.is_valid(holed := shapely.Polygon(areas[0].exterior, [area.exterior for area in areas[1:]])):
+        return holed
+    return reduce(shapely.symmetric_difference, shapely.make_valid(areas, method="structure", keep_collapsed=False))
