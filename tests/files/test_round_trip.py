@@ -242,7 +242,7 @@ def test_a_column_with_gdals_name_for_row_numbers_survives(suffix, name, stored,
 
 @pytest.mark.parametrize("suffix", [*FORMATS, "dxf"])
 def test_a_drawings_unit_is_recorded_or_else_named(suffix, squares, copy, notices):
-    frame = Result(open_map(squares(a=[1], crs=None), ReadOptions(units="mm"))).to_frame()
+    frame = Result(open_map(squares(a=[1], crs=None).scale(1000, 1000), ReadOptions(units="mm"))).to_frame()
     assert open_map(frame.set_crs(GRID)).metres_per_unit is None
     unit = open_map(copy(frame, f"out.{suffix}")).metres_per_unit
     if suffix in ("parquet", "gpkg", "fgb", "dxf"):

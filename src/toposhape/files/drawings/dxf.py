@@ -8,12 +8,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-import ezdxf
+
 import numpy as np
 import pyarrow as pa
 import shapely
 from ezdxf.document import Drawing
 from ezdxf.filemanagement import readfile
+from ezdxf.lldxf.const import DXFError
 
 from toposhape.errors import InputError
 from toposhape.feedback import notice
@@ -31,7 +32,7 @@ _ANNOTATIONS = {
 }
 _TEXTS = {"TEXT", "MTEXT", "ATTRIB", "ATTDEF"}
 # What ezdxf raises for a file that breaks the format, besides errors of its own.
-_DAMAGE = (ezdxf.DXFError, ArithmeticError, LookupError, ValueError, TypeError, StopIteration, struct.error)
+_DAMAGE = (DXFError, ArithmeticError, LookupError, ValueError, TypeError, StopIteration, struct.error)
 
 
 def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, dict[str, int]]:

@@ -42,7 +42,7 @@ def write_dxf(rows: Rows, path: Path, name: str) -> None:
         if layer not in document.layers:
             document.layers.add(layer, color=1 + number % 6, true_color=int(colour[1:], 16))
     for row in np.flatnonzero(is_drawn):
-        _draw(document.modelspace(), geometries[row], {"layer": layers.get(labels[row], _NO_CLASS)})
+        _draw(document.modelspace(), geometries[row], {"layer": layers.get(labels[row] or "", _NO_CLASS)})
     if is_drawn.any():
         zoom.window(document.modelspace(), *shapely.total_bounds(geometries).reshape(2, 2).tolist())
     document.saveas(path)
