@@ -8,7 +8,6 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-
 import numpy as np
 import pyarrow as pa
 import shapely
@@ -20,7 +19,7 @@ from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.columns import listed
 from toposhape.files.drawings.blocks import Block, Reference, Row
-from toposhape.files.drawings.shapes import shape_of, text_of, unescaped
+from toposhape.files.drawings.shapes import NOTHING, shape_of, text_of, unescaped
 from toposhape.files.drawings.units import INSUNITS
 from toposhape.files.options import UNITS, ReadOptions
 from toposhape.limits import MAX_BLOCK_DEPTH, MAX_DRAWING_ENTITIES, MAX_DRAWING_VERTICES
@@ -134,7 +133,7 @@ class _Model:
             tag = unescaped(dxf.tag) if kind in ("ATTRIB", "ATTDEF") else None
             if (shape := shape_of(entity, self._sagitta)) is None:
                 self._unread[kind] += 1
-            else:
+            elif shape is not NOTHING:
                 yield Row(layer, kind, text, tag, dxf.get("linetype"), None, None, dxf.handle, shape)
 
     def _contents(self, insert: Any, within: tuple[str, ...]) -> Block:

@@ -15,6 +15,7 @@ from ezdxf.tools.text import fast_plain_mtext, plain_text
 
 from toposhape.arrays import Floats
 
+NOTHING = shapely.GeometryCollection()  # the shape of an entity that draws none, such as a hatch without loops
 _LONGEST_CHORD, _SHORTEST_CHORD = math.radians(4), math.radians(0.1)
 _ESCAPE = re.compile(r"\\U\+([0-9A-Fa-f]{4})")
 
@@ -80,9 +81,9 @@ def unescaped(text: str) -> str:
     return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _outline(xyz: Floats, is_closed: bool) -> shapely.Geometry | None:
+def _outline(xyz: Floats, is_closed: bool) -> shapely.Geometry:
     if len(xyz) < 2:
-        return None
+        return NOTHING
     repeats_start = np.allclose(xyz[0], xyz[-1], rtol=1e-14, atol=1e-12) if is_closed else (xyz[0] == xyz[-1]).all()
     if (is_closed or repeats_start) and len(xyz) - repeats_start > 2:
         return shapely.polygons(xyz[:-1] if repeats_start else xyz)
@@ -130,7 +131,7 @@ def _flattened(path: ezdxf.path.Path, sagitta: float) -> Floats:
     return np.array([vertex.xyz for vertex in path.flattening(distance)])
 
 
-def _filled(hatch: Any, sagitta: float) -> shapely.Geometry | None:
+def _filled(hatch: Any, sagitta: float) -> shapely.Geometry:
     """The area inside an odd number of a hatch's loops. The islands that it leaves round text are filled."""
     style = hatch.dxf.hatch_style if hatch.dxftype() == "HATCH" else const.HATCH_STYLE_NESTED
     loops = []
@@ -144,7 +145,7 @@ def _filled(hatch: Any, sagitta: float) -> shapely.Geometry | None:
         loops.append(_outline(_in_world(hatch, xy, hatch.dxf.elevation.z), True))
     areas = [loop for loop in loops if isinstance(loop, shapely.Polygon)]
     if len(areas) < 2:
-        return areas[0] if areas else None
+        return areas[0] if areas else NOTHING
     if shapely.is_valid(holed := shapely.Polygon(areas[0].exterior, [area.exterior for area in areas[1:]])):
         return holed
     return reduce(shapely.symmetric_difference, shapely.make_valid(areas, method="structure", keep_collapsed=False))
