@@ -12,20 +12,22 @@ from toposhape.arrays import Bools
 from toposhape.descriptors.report import report_families
 from toposhape.descriptors.sets import measure_families
 from toposhape.files import open_map, read_labels
-from toposhape.jobs.evaluate import spatial_folds
-from toposhape.metrics.study_tables import ARRANGEMENTS, COLUMNS, Examples, accuracies, choices
+from toposhape.jobs.evaluate import BLOCKS_PER_FOLD
 from toposhape.models.classical.model import labelled_polygons
 from toposhape.models.classical.settings import VALUES
-from toposhape.pipeline.inputs import rings_in
+from toposhape.models.classical.study_tables import ARRANGEMENTS, COLUMNS, Examples, accuracies, choices
+from toposhape.models.folds import spatial_folds
+from toposhape.pipeline import Map
+from toposhape.tiles import Polygons
 
 FOLDS = 5
 
 
 def main() -> None:
     source = open_map(corpus_map("os/swindon-train"))
-    rings, codes = labelled_polygons(rings_in(source), read_labels([source], "class6").codes[0])
+    rings, codes = labelled_polygons(Map(source).polygons().rings, read_labels([source], "class6").codes[0])
     descriptors = measure_families(rings, report_families().values())
-    fold_of = spatial_folds(rings.boxes(), codes >= 0, FOLDS, seed=0)
+    fold_of = spatial_folds(Polygons(rings, {"codes": codes}), FOLDS, seed=0, blocks=FOLDS * BLOCKS_PER_FOLD)
 
     def part(rows: Bools) -> Examples:
         return Examples(source.name, {name: values[rows] for name, values in descriptors.items()}, codes[rows])

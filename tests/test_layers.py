@@ -10,13 +10,13 @@ import toposhape
 ROOT = Path(toposhape.__file__).parent
 # Each may import itself and those on earlier lines.
 LAYERS = [
-    {"arrays", "choices", "compiled", "errors", "feedback", "limits", "palette", "text", "threads"},
+    {"arrays", "choices", "compiled", "errors", "feedback", "keywords", "limits", "palette", "text", "threads"},
     {"files"},
     {"geometry"},
     {"descriptors", "linework", "neighbours"},
-    {"models", "synthetic"},
-    {"metrics", "tiles"},
+    {"metrics", "synthetic", "tiles"},
     {"pipeline"},
+    {"models"},
     {"jobs"},
     {"reports"},
     {"reviewing"},

@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
+from toposhape.models.network.atlas import Atlas
 
 import toposhape
 from toposhape.geometry import Rings, rings_of
 from toposhape.models.network import NetworkModel
-from toposhape.models.network.atlas import Atlas
 from toposhape.models.network.layers import Pass, softmax
 from toposhape.models.network.training import train
 from toposhape.models.storage import STARTER

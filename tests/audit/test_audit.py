@@ -10,8 +10,8 @@ from sklearn.metrics import average_precision_score
 import toposhape
 from toposhape.cli.audit import audit as audit_command
 from toposhape.geometry import rings_of
-from toposhape.models import run_whole
-from toposhape.models.audit import Mistakes, cross_fitted
+from toposhape.models.audit import NoiseModel, cross_fit
+from toposhape.tiles import Polygons, run_in_memory
 
 
 @pytest.fixture(scope="module")
@@ -57,12 +57,20 @@ def test_without_a_model_a_code_is_not_learnt_by_the_network_that_judges_it():
     rings, (codes, classes) = rings_of(town.geometry), pd.factorize(town["class"])
 
     def chances(codes):
-        inspection = cross_fitted(rings, codes, pa.array(classes), seed=0)
-        return run_whole(inspection, rings, inspection.marked(codes))["probabilities"]
+        polygons = Polygons(rings, {"codes": codes})
+        inspection, fold = cross_fit(polygons, pa.array(classes), seed=0)
+        return run_in_memory(inspection, polygons.assign(fold=fold))["probabilities"]
 
     changed = codes.copy()
     changed[7] = (codes[7] + 1) % len(classes)
     np.testing.assert_array_equal(chances(changed)[7], chances(codes)[7])
+
+
+def test_with_no_seed_each_polygon_is_still_judged_by_a_network_that_never_learnt_it():
+    town = toposhape.synthetic_town(0, 1)
+    lone = town.assign(code=town["class"].where(town.index % 30 > 0, town.index.astype(str)))
+    result = toposhape.audit(lone, "code", seed=None)[::30]
+    assert not (result.pred_class == result.code).any()
 
 
 @pytest.mark.parametrize("method", ["context", "shape", "bayes"])
@@ -96,6 +104,10 @@ def test_the_reason_gives_size_and_neighbours(model):
 def test_codes_that_a_model_cannot_judge_are_refused(town, model):
     with pytest.raises(toposhape.InputError, match="`class_map="):
         toposhape.audit(town.assign(code="x" + town["class"]), "code", model=model)
+    unknown = town.assign(code=town["class"].where(town.index == 0, "pond"))
+    unknown.loc[0, "geometry"] = None  # the only code that the model knows has no polygon
+    with pytest.raises(toposhape.InputError, match="none of this map's codes"):
+        toposhape.audit(unknown, "code", model=model)
     with pytest.raises(toposhape.InputError, match="only one class"):
         toposhape.audit(town.assign(code="road"), "code")
 
@@ -110,7 +122,7 @@ def test_the_rate_of_each_slip_is_recovered(slip):
     wrong = random.random(count) < 0.05
     codes = np.where(wrong, copied if slip == 0 else (truth + random.integers(1, 5, count)) % 5, truth)
     outputs = {"probabilities": chances, "neighbours": neighbours, "shares": np.full((count, 2), 0.5)}
-    mistakes = Mistakes.fit(outputs, codes, self_taught=False)
+    mistakes = NoiseModel.fit(outputs, codes, cross_fitted=False)
     assert mistakes.rates[slip] == pytest.approx(0.05, abs=0.01)
     assert mistakes.suspicion(outputs, codes, slice(None)).sum() == pytest.approx(wrong.sum(), rel=0.15)
 
@@ -121,7 +133,7 @@ def test_on_a_clean_map_a_doubtful_rare_code_comes_before_a_likely_common_one():
         "neighbours": np.array([[0, 1]] * 3),
         "shares": np.full((3, 2), 0.5),
     }
-    mistakes = Mistakes(rates=np.full(3, 0.001), power=1, commonness=np.array([0.8, 0.15, 0.05]))
+    mistakes = NoiseModel(rates=np.full(3, 0.001), power=1, priors=np.array([0.8, 0.15, 0.05]))
     likely, doubtful, certain = mistakes.suspicion(outputs, np.array([0, 2, 0]), slice(None))
     assert certain == pytest.approx(0, abs=1e-6)
     assert likely < doubtful < 0.01

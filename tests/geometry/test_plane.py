@@ -4,7 +4,7 @@ import shapely
 
 from tests.geometry.moves import NATIONAL_GRID, L, star
 from toposhape.geometry import rings_of
-from toposhape.geometry.boxes import curve_order, overlapping
+from toposhape.geometry.boxes import hilbert_order, overlapping
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.simplify import simplify
 
@@ -32,7 +32,7 @@ def test_boxes_that_all_coincide_are_all_found():
 
 def test_the_curve_steps_from_each_cell_to_the_next_and_ends_with_missing_boxes():
     cells = np.indices((16, 16)).reshape(2, -1).T
-    order = curve_order(np.vstack([np.full((1, 4), np.nan), np.hstack([cells, cells + 1])]))
+    order = hilbert_order(np.vstack([np.full((1, 4), np.nan), np.hstack([cells, cells + 1])]))
     assert order[-1] == 0
     assert (np.abs(np.diff(cells[order[:-1] - 1], axis=0)).sum(axis=1) == 1).all()
 

@@ -5,8 +5,8 @@ import numpy as np
 import shapely
 
 
-def plots(count=60, crs=27700):
-    random = np.random.default_rng(0)
+def plots(count=60, crs=27700, seed=0):
+    random = np.random.default_rng(seed)
     is_strip = np.arange(count) % 3 == 0
     width, depth = np.where(is_strip, 2, 10) + random.random(count), 10 + random.random(count)
     west, south = 400_000 + np.cumsum(width) - width, 180_000 + 500.0 * (np.arange(count) >= count // 2)

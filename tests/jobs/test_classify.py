@@ -11,7 +11,7 @@ from tests.tiles.programs import Spreading, StandIn
 
 @pytest.fixture(scope="module")
 def model():
-    return toposhape.train(plots(), label="kind", method="bayes")
+    return toposhape.train(plots(seed=1), label="kind", method="bayes")
 
 
 def test_the_result_is_the_frame_on_its_own_index_with_three_more_columns(model):
@@ -84,6 +84,46 @@ def test_a_drawing_of_lines_is_polygonized_first(model, caplog):
     assert "line-work" in caplog.text
 
 
+def test_polygons_that_the_model_learnt_are_marked(model):
+    both = pd.concat([plots(), plots(seed=1).set_geometry(plots(seed=1).translate(0, 2000))])
+    assert toposhape.classify(both, model)["pred_from"].tolist() == ["predicted"] * 60 + ["learnt"] * 60
+
+
+def test_a_model_predicts_on_a_frame(model):
+    frame = plots()
+    frame.loc["p0", "geometry"] = None
+    result = toposhape.classify(frame, model, probabilities=True)
+    assert model.predict(frame).equals(result["pred_class"])
+    assert model.predict_proba(frame).equals(result[["p_square", "p_strip"]].set_axis(["square", "strip"], axis=1))
+
+
+def test_a_misspelt_keyword_is_named_with_the_likely_one():
+    with pytest.raises(TypeError, match=r"classify\(\) .* 'probabilites'. Did you mean 'probabilities'"):
+        toposhape.classify(plots(), probabilites=True)
+
+
+def test_the_codes_of_duplicates_do_not_depend_on_row_order():
+    frame = pd.concat([plots(), plots().iloc[[5]]]).assign(given=[*[None] * 5, "road", *[None] * 54, "water"])
+    forward, backward = (toposhape.classify(rows, "starter", label="given") for rows in (frame, frame[::-1]))
+    np.testing.assert_allclose(forward["pred_conf"], backward["pred_conf"][::-1], atol=1e-6)
+
+
+def test_a_host_can_follow_a_job_and_cancel_it(tmp_path):
+    class Cancelled(Exception):
+        pass
+
+    def follow(progress):
+        stages.add(progress.stage)
+        if progress.stage == "Writing":
+            raise Cancelled
+
+    stages = set()
+    with toposhape.on_progress(follow), pytest.raises(Cancelled):
+        toposhape.classify(plots(), label="kind", out=tmp_path / "out.gpkg")
+    assert {"Training", "Reading", "Writing"} <= stages
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_second_run_keeps_the_first_runs_columns(model):
     assert "pred_class_1" in toposhape.classify(toposhape.classify(plots(), model), model)
 
@@ -120,11 +160,11 @@ def test_training_on_an_area_needs_only_one_map_to_meet_it(caplog):
     ("options", "message"),
     [
         ({"label": "kinds"}, "Did you mean 'kind'"),
-        ({}, "--label"),
+        ({}, "`label=`"),
         ({"label": ["a"] * 60}, "only one class"),
         ({"label": ["a", "b"]}, "2 labels for 60 rows"),
         ({"label": "kind", "method": "trees"}, "Choose from"),
-        ({"label": "kind", "rule": "min"}, "--rule is for"),
+        ({"label": "kind", "rule": "min"}, "`rule=` is for"),
     ],
 )
 def test_training_refusals(options, message):

@@ -7,13 +7,16 @@ import shapely
 import toposhape
 from tests.jobs.plots import plots
 from tests.tiles.programs import Spreading, StandIn, grid
+from toposhape.geometry import rings_of
 from toposhape.jobs import evaluate as job
+from toposhape.models.folds import spatial_folds
 from toposhape.pipeline import sampling
+from toposhape.tiles import Polygons
 
 
 @pytest.fixture(scope="module")
 def model():
-    return toposhape.train(plots(), label="kind", method="bayes")
+    return toposhape.train(plots(seed=1), label="kind", method="bayes")
 
 
 def test_unseen_classes_are_errors_and_are_named(model):
@@ -49,6 +52,31 @@ def test_a_column_scores_as_the_model_that_made_it(model):
     assert toposhape.evaluate(coded, "kind", predicted="pred_class") == toposhape.evaluate(frame, "kind", model=model)
 
 
+@pytest.mark.parametrize("dropped", [[], ["pred_from"]])
+def test_codes_that_were_given_are_not_scored_as_predictions(model, dropped):
+    frame = plots()
+    frame.loc["p50":, "kind"] = frame["kind"].map({"square": "strip", "strip": "square"})
+    coded = toposhape.classify(frame.assign(given=frame["kind"][:40]), model, label="given").drop(columns=dropped)
+    result = toposhape.evaluate(coded, "kind", predicted="pred_class")
+    assert (result.polygons, result.accuracy) == (20, 0.5)
+    with pytest.raises(toposhape.InputError, match="nothing to score"):
+        toposhape.evaluate(coded, "given", predicted="pred_class")
+
+
+def test_a_score_on_the_training_map_is_named_so_and_offers_no_threshold(model, tmp_path, caplog):
+    assert toposhape.evaluate(plots(), "kind", model=model).acceptance
+    model.save(tmp_path / "m.toposhape")
+    taught = plots(seed=1)[::-2].to_crs(4326)
+    by_model = toposhape.evaluate(taught, "kind", model=tmp_path / "m.toposhape")
+    by_column = toposhape.evaluate(toposhape.classify(taught, model), "kind", predicted="pred_class")
+    for result in (by_model, by_column):
+        assert result.learnt >= 25
+        assert not result.acceptance
+        assert "Training score" in str(result)
+    toposhape.audit(taught, "kind", model=model)
+    assert "may have learnt their mistakes" in caplog.text
+
+
 def test_a_missing_or_stray_prediction_is_an_error():
     frame = plots().assign(guess=[None, "pond", *plots()["kind"].str.upper()[2:]])
     result = toposhape.evaluate(frame, "kind", predicted="guess")
@@ -63,7 +91,7 @@ def test_cross_validation_hides_each_label_from_exactly_one_fold(monkeypatch):
     taught = []
 
     def fit(method, maps, *arguments, **settings):
-        taught.append(maps[0][1] >= 0)
+        taught.append(maps[0].codes >= 0)
         return toposhape.models.fit(method, maps, *arguments, **settings)
 
     monkeypatch.setattr(job, "fit", fit)
@@ -83,7 +111,7 @@ def test_cross_validation_of_a_large_map_scores_its_sample(monkeypatch):
 def test_folds_are_compact_blocks_with_equal_numbers_of_labels():
     boxes = shapely.bounds(grid(60, 60))
     labelled = boxes[:, 0] < 300
-    folds = job.spatial_folds(boxes, labelled, 3, seed=0)
+    folds = spatial_folds(Polygons(rings_of(grid(60, 60)), {"codes": labelled - 1}), 3, seed=0, blocks=12)
     assert np.bincount(folds[labelled]).tolist() == [600] * 3
     assert (np.diff(folds.reshape(60, 60)[:, :30]) == 0).mean() > 0.9
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import toposhape
 from tests.saving import saved_bytes
 from toposhape.geometry import rings_of
-from toposhape.models.learner import Learner
+from toposhape.models.active_learning import ActiveLearner
+from toposhape.tiles import Polygons
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def test_the_seed_alone_decides_the_model():
     town = toposhape.synthetic_town(0, 1)
     with toposhape.use_threads(1):
         first = saved_bytes(toposhape.train(town, "class", seed=1))
-    with toposhape.use_threads(3):
+    with toposhape.use_threads(8):
         assert saved_bytes(toposhape.train(town, "class", seed=1)) == first
     assert saved_bytes(toposhape.train(town, "class", seed=2)) != first
 
@@ -75,7 +76,7 @@ def test_a_few_codes_spread_to_the_rest(town):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda town: town.geometry.scale(3.28, 3.28, origin=tuple(town.total_bounds[:2])), "--units"),
+        (lambda town: town.geometry.scale(3.28, 3.28, origin=tuple(town.total_bounds[:2])), "`units=`"),
         (lambda town: town[town["class"] == "building"], "Context is missing"),
     ],
 )
@@ -90,12 +91,12 @@ def test_the_learner_asks_only_about_open_polygons_and_never_twice(town):
     rings = rings_of([None, *town.geometry])
     codes = np.r_[-1, pd.factorize(town["class"])[0]]
     codes[np.arange(len(codes)) % 9 > 0] = -1
-    learner = Learner(rings, seed=0)
-    probabilities = learner.learn(codes, 9)
+    learner = ActiveLearner(Polygons(rings), seed=0)
+    probabilities = learner.fit_predict(codes, 9)
     np.testing.assert_allclose(probabilities[1:].sum(axis=1), 1, atol=1e-5)
     probabilities[:50] = np.nan
-    asked = learner.worth_a_look(probabilities, codes, 30)
+    asked = learner.query(probabilities, codes, 30)
     assert len(set(asked)) == 30
     assert asked.min() >= 50
     assert (codes[asked] == -1).all()
-    assert len(learner.worth_a_look(probabilities, np.zeros_like(codes), 30)) == 0
+    assert len(learner.query(probabilities, np.zeros_like(codes), 30)) == 0

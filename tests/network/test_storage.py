@@ -54,9 +54,9 @@ def test_the_same_model_gives_the_same_bytes(tmp_path):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"head.out.npy": None},
-        {"round0.send.npy": None},
-        {"head.out.npy": npy(np.zeros((2, 2), np.float32))},
+        {"head.output.npy": None},
+        {"conv0.neighbours.npy": None},
+        {"head.output.npy": npy(np.zeros((2, 2), np.float32))},
         {"head.bias.npy": npy(np.array([print], object))},
         {"node_mean.npy": npy(np.zeros(3, np.float32))},
         {"model.json": "[]"},
@@ -64,6 +64,8 @@ def test_the_same_model_gives_the_same_bytes(tmp_path):
         {"model.json": manifest(method="os.system")},
         {"model.json": manifest(settings=None)},
         {"classes.arrow": b"junk"},
+        {"head.hidden.npy": npy(np.zeros(3)).replace(b"}", b"{")},
+        {"fingerprints.npy": npy(np.zeros(3))},
     ],
     ids=lambda changes: next(iter(changes)),
 )
@@ -97,5 +99,5 @@ def test_a_model_past_the_size_limit_is_refused_unread(tmp_path):
 
 
 def test_a_missing_file_says_how_to_make_one(tmp_path):
-    with pytest.raises(toposhape.ModelError, match="toposhape train"):
+    with pytest.raises(toposhape.ModelError, match=r"toposhape\.train"):
         toposhape.load(tmp_path / "none")

@@ -5,9 +5,9 @@ import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
+from toposhape.pipeline.inputs import rings_in
 
 from toposhape.files import open_map, read_labels, text_array
-from toposhape.pipeline.inputs import rings_in
 from toposhape.reviewing.advisers import Advice
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.journal import journal_path, open_journal

@@ -11,10 +11,11 @@ import shapely
 
 from toposhape.models import Model
 from toposhape.neighbours import shared_lengths
+from toposhape.tiles import Program
 
 
 @dataclass(frozen=True)
-class Spreading:
+class Spreading(Program):
     """Each round adds the neighbours' values to a polygon's own, modulo a prime, so nothing fades with distance."""
 
     rounds: int = 3
@@ -24,7 +25,8 @@ class Spreading:
         None  # the first call of round 1 after three others deletes this file and sends the signal in it
     )
 
-    def start(self, rings, codes, own):
+    def start(self, tile, own):
+        rings, codes = tile.rings, tile.codes
         self._record(f"start {own} {rings.rows - own}")
         focal, other, _ = shared_lengths(rings)
         fixed = {"focal": focal[focal < own], "other": other[focal < own], "present": rings.present[:own]}
@@ -59,13 +61,12 @@ class Spreading:
         os.kill(os.getpid(), signal.Signals[name])
 
 
-@dataclass(repr=False)
 class StandIn(Model):
     """A model of two classes that runs a given program."""
 
-    runs: Spreading
-    method = "context"
-    classes = pa.array(["high", "low"])
+    def __init__(self, runs):
+        super().__init__("context", pa.array(["high", "low"]))
+        self.runs = runs
 
     def program(self, *, use_codes=False):
         return self.runs

@@ -27,7 +27,10 @@ _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "12
 def cluster(tmp_path_factory, request):
     folder = tmp_path_factory.mktemp("dask")
     announcement = folder / "scheduler.json"
-    environment = os.environ | {"PYTHONPATH": str(request.config.rootpath), "DASK_TEMPORARY_DIRECTORY": str(folder)}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join([str(request.config.rootpath), *sys.path]),
+        "DASK_TEMPORARY_DIRECTORY": str(folder),
+    }
 
     with ExitStack() as stack:
         log = stack.enter_context((folder / "log").open("w"))
@@ -48,7 +51,7 @@ def cluster(tmp_path_factory, request):
         address = json.loads(announcement.read_text())["address"]
         client = stack.enter_context(distributed.Client(address, set_as_default=False))
         client.wait_for_workers(2, timeout=300)
-        yield SimpleNamespace(address=address, client=client, workers=processes)
+        yield SimpleNamespace(address=address, client=client, workers=processes, scheduler=scheduler)
 
 
 @pytest.fixture
@@ -77,8 +80,7 @@ def test_a_worker_that_cannot_see_the_folder_says_so(tmp_path):
     from toposhape.tiles.store import FolderStore
 
     elsewhere = Stages(Spreading(), FolderStore(tmp_path / "on another machine"), None)
-    with pytest.raises(toposhape.InputError, match="`work_dir="):
-        workers._run_on_worker((elsewhere, workers.own_version()), 0, 0)
+    assert "`work_dir=`" in workers._run_on_worker(elsewhere, 0, 0)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -92,6 +94,17 @@ def test_a_worker_is_killed_part_way(cluster, map_file, tmp_path):
     assert sorted(worker.poll() or 0 for worker in cluster.workers) == [-9, 0]
     assert gpd.read_parquet(out)["pred_conf"].equals(toposhape.classify(map_file, StandIn(Spreading()))["pred_conf"])
     assert not list(tmp_path.glob("*.toposhape-work"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_a_scheduler_that_stops_gets_one_message_and_the_tiles_are_kept(cluster, map_file, tmp_path):
+    def stop_the_scheduler(progress):
+        if progress.stage.startswith("Tiles, stage 3"):
+            cluster.scheduler.kill()
+
+    with toposhape.on_progress(stop_the_scheduler), pytest.raises(toposhape.InputError, match="scheduler has stopped"):
+        toposhape.classify(map_file, out=tmp_path / "out.parquet", tile_size=100, scheduler=cluster.address)
+    assert list(tmp_path.glob("*.toposhape-work/*/state-0.*"))
 
 
 def test_an_address_with_no_scheduler_is_refused(map_file, monkeypatch):

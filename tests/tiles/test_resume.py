@@ -1,8 +1,10 @@
 """A stopped run goes on from its finished tiles, and only from its own."""
 
+import os
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import Future
 from dataclasses import replace
 from unittest.mock import Mock
@@ -13,7 +15,7 @@ from geopandas.testing import assert_geodataframe_equal
 
 import toposhape
 from tests.tiles.programs import Spreading, StandIn, awkward_map
-from toposhape.tiles import workers
+from toposhape.tiles import store, workers
 
 # The command itself, with the stand-in in place of the bundled model.
 _COMMAND = """
@@ -21,9 +23,9 @@ import sys
 from pathlib import Path
 from tests.tiles.programs import Spreading, StandIn
 from toposhape.cli import main
-from toposhape.pipeline import running
+from toposhape.jobs import classify
 folder = Path(sys.argv.pop(1))
-running.load = lambda _: StandIn(Spreading(diary=folder / "diary", trap=folder / "trap"))
+classify.load = lambda _: StandIn(Spreading(diary=folder / "diary", trap=folder / "trap"))
 main()
 """
 
@@ -119,30 +121,50 @@ def test_a_run_that_fails_in_writing_needs_no_tile_again(scene, monkeypatch):
     assert scene.diary.read_text() == ""
 
 
-@pytest.mark.parametrize("failure", ["died", "Install 0.0.1", "cannot see"])
-def test_finished_tiles_outlast_a_failure_of_the_workers(scene, failure):
+@pytest.mark.parametrize("failure", ["died", "has no toposhape", "has stopped"])
+def test_finished_tiles_outlast_a_failure_of_the_workers(scene, failure, monkeypatch):
     distributed = pytest.importorskip("distributed")
 
     def submit(task, shared, stage, tile):
-        stages, future = shared.stages, Future()
-        if "step1" not in scene.diary.read_text():
-            task((stages, workers.own_version()), stage, tile)
-        elif failure == "died":
+        future, has_begun = Future(), "step1" in scene.diary.read_text()
+        if has_begun and failure == "died":
             raise distributed.KilledWorker("tile", Mock(), 3)
-        elif failure == "cannot see":
-            task((Mock(**{"store.has.return_value": False}), workers.own_version()), stage, tile)
-        else:
-            task((stages, "0.0.1"), stage, tile)
-        future.set_result(None)
+        if has_begun and failure == "has stopped":
+            client.status = "closed"
+        elif has_begun:
+            monkeypatch.setattr(workers, "version", Mock(side_effect=ImportError))
+        future.set_result(task(shared.pickled, stage, tile))
         return future
 
-    client = Mock(submit=lambda _, stages, *__, **___: Mock(stages=stages))
+    client = Mock(submit=lambda _, pickled, **__: Mock(pickled=pickled), status="running")
     client.get_executor().submit = submit
     with pytest.raises(toposhape.InputError, match=failure):
         scene.classify(scheduler=client)
     assert "start" in scene.diary.read_text()
     assert scene.classify()["pred_class"].notna().sum() == 302
     assert "start" not in scene.diary.read_text()
+
+
+def test_a_run_can_be_repeated_where_mapped_files_cannot_be_removed(scene, monkeypatch):
+    """As on Windows."""
+    mapped, real_map, real_unlink = weakref.WeakKeyDictionary(), store._mapped, os.unlink
+
+    def tracked(path, access):
+        mapped[content := real_map(path, access)] = path.name
+        return content
+
+    def unlink(path, **keywords):
+        if os.fspath(path).rpartition("/")[2] in mapped.values():
+            raise PermissionError(path)
+        real_unlink(path, **keywords)
+
+    monkeypatch.setattr(store, "_mapped", tracked)
+    monkeypatch.setattr(os, "unlink", unlink)
+    first = scene.classify(show=lambda view: None)
+    assert not scene.work.exists()
+    kept = []  # a host may hold on to a result that is still on disk
+    scene.classify(overwrite=True, show=kept.append)
+    assert scene.classify(overwrite=True).equals(first)
 
 
 def test_a_work_dir_keeps_its_own_files(scene):

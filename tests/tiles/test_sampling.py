@@ -3,9 +3,8 @@ import numpy as np
 import shapely
 
 from tests.tiles.programs import grid
-from toposhape.files import open_map
 from toposhape.neighbours import shared_lengths
-from toposhape.pipeline import sampling
+from toposhape.pipeline import open_input, sampling
 from toposhape.tiles.sampling import blocks_to_learn_from
 
 
@@ -43,12 +42,12 @@ def test_samples_of_shuffled_maps_are_whole_blocks_with_their_own_codes(monkeypa
     monkeypatch.setattr(sampling, "TRAINING_BUDGET", 8192)
     plots = np.random.default_rng(0).permutation(grid(100, 100))
     codes = (shapely.bounds(plots)[:, 0] // 10 % 2).astype(np.int32)
-    sources = [open_map(gpd.GeoSeries(plots, crs=27700)) for _ in range(3)]
+    sources = [open_input(gpd.GeoSeries(plots, crs=27700)) for _ in range(3)]
     samples = sampling.training_sample(sources, [codes, np.full_like(codes, -1), codes], seed=0)
 
-    assert 4096 < sum(len(sample.rows) for sample in samples) <= 8192
+    assert 4096 < sum(sample.rows for sample in samples) <= 8192
     assert "whole blocks" in caplog.text
     for sample in (samples[0], samples[2]):
-        np.testing.assert_array_equal(sample.rings.boxes(), shapely.bounds(plots[sample.rows]))
-        np.testing.assert_array_equal(sample.codes, codes[sample.rows])
-        assert len(shared_lengths(sample.rings)[0]) >= 3.7 * len(sample.rows)  # of 4 neighbours each
+        np.testing.assert_array_equal(sample.rings.boxes(), shapely.bounds(plots[sample.columns["row"]]))
+        np.testing.assert_array_equal(sample.codes, codes[sample.columns["row"]])
+        assert len(shared_lengths(sample.rings)[0]) >= 3.7 * sample.rows  # of 4 neighbours each

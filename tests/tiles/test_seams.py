@@ -12,18 +12,25 @@ from threadpoolctl import threadpool_info
 import toposhape
 from tests.tiles.programs import Spreading, awkward_map, grid
 from toposhape import InputError, use_threads
-from toposhape.files import ReadOptions, open_map
 from toposhape.geometry import rings_of
-from toposhape.models import run_whole
-from toposhape.pipeline.inputs import rings_in
-from toposhape.pipeline.running import run_on
-from toposhape.tiles import Tiling, loads
+from toposhape.pipeline import map as map_module
+from toposhape.pipeline import open_input
+from toposhape.tiles import Polygons, Tiling
 from toposhape.tiles.halo import cover_of
 
 
+def run_whole(program, rings, codes=None):
+    """The oracle: the program's steps, straight on the rows as they are."""
+    fixed, state = program.start(Polygons(rings, {} if codes is None else {"codes": codes}), rings.rows)
+    for number in range(program.rounds):
+        state = program.step(number, fixed, state)
+    return program.finish(fixed, state)
+
+
 def tiled(polygons, program, size, codes=None, keep=None):
-    source = open_map(polygons, ReadOptions(units="m"))
-    with run_on(source, program, codes, keep=keep, tiling=Tiling(size)) as outputs:
+    opened = open_input(polygons, units="m", tile_size=size)
+    opened.selection = keep
+    with opened.run(program, **{} if codes is None else {"codes": codes}) as outputs:
         return {name: np.array(values) for name, values in outputs.items()}
 
 
@@ -51,7 +58,7 @@ def test_random_cells_anywhere_on_the_plane(seed, size, origin):
 
 @pytest.mark.parametrize("rounds", [0, 2])
 def test_rows_return_to_their_order_from_many_loads(monkeypatch, rounds):
-    monkeypatch.setattr(loads, "LOAD_ROWS", 1)
+    monkeypatch.setattr(map_module, "LOAD_ROWS", 1)
     # Isolated, for a program with no rounds gets no halo; and enough for three batches.
     polygons = np.random.default_rng(0).permutation(shapely.buffer(grid(270, 250), -1, join_style="mitre"))
     program = Spreading(rounds)
@@ -122,9 +129,9 @@ def test_a_tile_size_must_be_positive():
 @pytest.mark.parametrize(("name", "crs"), [("os/swindon-test", None), ("open/nl-otterlo", 4326)])
 def test_real_maps(corpus, name, crs):
     frame = gpd.read_parquet(corpus / f"{name}.parquet")
-    source = open_map(frame.to_crs(crs) if crs else frame)
-    with run_on(source, Spreading(), tiling=Tiling(1500)) as outputs:
-        assert_array_equal(outputs["value"], run_whole(Spreading(), rings_in(source))["value"])
+    opened = open_input(frame.to_crs(crs) if crs else frame, tile_size=1500)
+    with opened.run(Spreading()) as outputs:
+        assert_array_equal(outputs["value"], run_whole(Spreading(), opened.polygons().rings)["value"])
 
 
 @pytest.mark.parametrize("name", ["os/swindon-test", "open/nl-otterlo"])

@@ -1,5 +1,6 @@
 """Ordering and searching boxes, each given as (west, south, east, north)."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,42 +10,50 @@ from toposhape.compiled import inlined, kernel, unsigned
 from toposhape.geometry.rings import starts_of
 from toposhape.threads import in_chunks
 
-_CURVE_BITS = 24
+_CELL = 1 / 16  # metres
+_LEVELS = 28  # so the curve fills a square 16,777 km wide; the plane wraps round beyond it, which costs only speed
+_LEVELS_AT_ONCE = 4
 _FANOUT = 8
 SEARCH_STACK = 32 * _FANOUT  # deep enough for any tree that fits in memory
 
 
-def curve_order(boxes: Floats) -> Ints:
-    """An order along a Hilbert curve, which keeps near boxes together. NaN boxes come last."""
-    return np.argsort(curve_positions(np.ascontiguousarray(boxes, np.float64)))
+def hilbert_order(boxes: Floats) -> Ints:
+    """An order along the Hilbert curve, which keeps near boxes together. NaN boxes come last."""
+    return np.argsort(hilbert_keys(boxes))
+
+
+def hilbert_keys(boxes: Floats) -> Ints:
+    """Each centre's place on one curve over the whole plane, so that a map's extent need not be known first."""
+    return _hilbert_keys(np.ascontiguousarray(boxes, np.float64), _hilbert_table())
+
+
+@cache
+def _hilbert_table() -> Ints:
+    """The curve as a state machine: ``[orientation, bits of x, bits of y]`` gives bits of the key, and the next one."""
+    orientation, x, y = np.indices((4, 1 << _LEVELS_AT_ONCE, 1 << _LEVELS_AT_ONCE))
+    transposed, reflected, key = orientation & 1, orientation >> 1, 0 * x
+    for level in reversed(range(_LEVELS_AT_ONCE)):
+        right, upper = np.where(transposed, [y, x], [x, y]) >> level & 1 ^ reflected
+        key = key << 2 | (3 * right) ^ upper
+        # The lower quadrants hold the curve transposed, and the right one reflected too.
+        transposed, reflected = transposed ^ 1 - upper, reflected ^ right & 1 - upper
+    return np.asarray(key << 2 | reflected << 1 | transposed)
 
 
 @kernel
-def curve_positions(boxes: Floats) -> Ints:
-    """Where each box's centre lies along a Hilbert curve that fills the extent of them all."""
-    west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
-    for box in range(len(boxes)):
-        if not np.isnan(boxes[box, 0]):
-            west, south = min(west, boxes[box, 0]), min(south, boxes[box, 1])
-            east, north = max(east, boxes[box, 2]), max(north, boxes[box, 3])
-    last_cell = (1 << _CURVE_BITS) - 1
-    cells_per_unit = last_cell / max(east - west, north - south, 1e-30)
-    positions = np.full(len(boxes), 1 << 2 * _CURVE_BITS, np.int64)
+def _hilbert_keys(boxes: Floats, table: Ints) -> Ints:
+    keys, mask = np.full(len(boxes), 1 << 2 * _LEVELS, np.int64), (1 << _LEVELS_AT_ONCE) - 1
     for box in range(len(boxes)):
         if np.isnan(boxes[box, 0]):
             continue
-        x = int(((boxes[box, 0] + boxes[box, 2]) / 2 - west) * cells_per_unit)
-        y = int(((boxes[box, 1] + boxes[box, 3]) / 2 - south) * cells_per_unit)
-        position = 0
-        for bit in range(_CURVE_BITS - 1, -1, -1):
-            right, upper = x >> bit & 1, y >> bit & 1
-            position = position << 2 | (3 * right) ^ upper
-            # The lower quadrants hold the curve transposed, and the right one reflected too. Masks avoid branches.
-            reflect = -(right & ~upper & 1)
-            swap = (x ^ y) & (upper - 1)
-            x, y = x ^ swap ^ reflect, y ^ swap ^ reflect
-        positions[box] = position
-    return positions
+        x = np.int64(np.floor((boxes[box, 0] + boxes[box, 2]) / (2 * _CELL)))
+        y = np.int64(np.floor((boxes[box, 1] + boxes[box, 3]) / (2 * _CELL)))
+        key = entry = 0
+        for level in range(_LEVELS - _LEVELS_AT_ONCE, -1, -_LEVELS_AT_ONCE):
+            entry = table[entry & 3, x >> level & mask, y >> level & mask]
+            key = key << 2 * _LEVELS_AT_ONCE | entry >> 2
+        keys[box] = key
+    return keys
 
 
 class BoxTree(NamedTuple):
@@ -57,7 +66,7 @@ class BoxTree(NamedTuple):
 
 def box_tree(boxes: Floats) -> BoxTree:
     """Index the boxes, leaving out NaN ones."""
-    order = curve_order(boxes)[: np.count_nonzero(~np.isnan(boxes[:, 0]))]
+    order = hilbert_order(boxes)[: np.count_nonzero(~np.isnan(boxes[:, 0]))]
     return _pack(np.ascontiguousarray(boxes, np.float64), order)
 
 

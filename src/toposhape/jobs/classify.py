@@ -1,52 +1,53 @@
 """Giving each polygon a class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Unpack, overload
 
-import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Ints
 from toposhape.feedback import notice
-from toposhape.files import (
-    MapLike,
-    ReadKeywords,
-    ReadOptions,
-    Result,
-    Source,
-    read_labels,
-    text_array,
-    to_arrow,
-)
-from toposhape.files.class_map import class_names
+from toposhape.files import MapLike
 from toposhape.jobs.polygonize import open_polygons
-from toposhape.jobs.train import learn
-from toposhape.models import Model
-from toposhape.pipeline.inputs import LabelLike, area_mask, with_label_column
-from toposhape.pipeline.running import (
-    ModelLike,
-    Outputs,
-    announce_unknown_codes,
-    announce_unlikeness,
-    as_model,
-    chosen_model,
-    deliver,
-    likeliest,
-    note_column,
-    run_on,
-    widened,
-)
+from toposhape.keywords import checks_keywords
+from toposhape.models import Model, ModelLike, chosen_model, fit, load
+from toposhape.models.notices import announce_drift, announce_unknown_codes
+from toposhape.pipeline import LabelLike, Map, Predictions, RunKeywords, deliver, open_input
+from toposhape.pipeline.sampling import training_sample, with_taught_classes
 from toposhape.pipeline.view import MapView
-from toposhape.tiles import Tiling
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-_ORIGINS = text_array(["predicted", "given"])
 
-
+@overload
+def classify(
+    map: MapLike,
+    model: ModelLike | None = ...,
+    *,
+    label: LabelLike | None = ...,
+    probabilities: bool = ...,
+    seed: int = ...,
+    out: None = ...,
+    overwrite: bool = ...,
+    show: Callable[[MapView], object] | None = ...,
+    **options: Unpack[RunKeywords],
+) -> "GeoDataFrame": ...
+@overload
+def classify(
+    map: MapLike,
+    model: ModelLike | None = ...,
+    *,
+    label: LabelLike | None = ...,
+    probabilities: bool = ...,
+    seed: int = ...,
+    out: str | PathLike[str],
+    overwrite: bool = ...,
+    show: Callable[[MapView], object] | None = ...,
+    **options: Unpack[RunKeywords],
+) -> int: ...
+@checks_keywords
 def classify(
     map: MapLike,
     model: ModelLike | None = None,
@@ -57,84 +58,71 @@ def classify(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     show: Callable[[MapView], object] | None = None,
-    tile_size: int | None = None,
-    work_dir: str | PathLike[str] | None = None,
-    scheduler: Any = None,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[RunKeywords],
 ) -> "GeoDataFrame | int":
-    """Add ``pred_class``, ``pred_conf`` and ``pred_note`` to a map, and ``p_<class>`` if `probabilities` is set.
+    """Add ``pred_class``, ``pred_conf`` and ``pred_note`` to a map. A drawing of lines is polygonized first.
 
-    With `label`, the codes that are there are kept and are evidence for their neighbours; with no `model`, one is
-    learnt from them. With neither, the bundled model is used. A drawing that is mostly lines is polygonized first.
+    Parameters
+    ----------
+    map : GeoDataFrame, path, list of paths, or geometries
+        The polygons, with their neighbours.
+    model : Model or path, optional
+        The model to apply. By default one is learnt from `label` or, without that, the bundled one is used.
+    label : str or sequence, optional
+        The column of codes that are there already. They are kept, and are evidence for their neighbours.
+    probabilities : bool
+        Add a column ``p_<class>`` for each class.
+    seed : int
+        The seed of every random choice.
+    out : path, optional
+        Stream the rows to this file, whose extension chooses the format.
+    overwrite : bool
+        Replace an `out` that is there already.
+    show : callable, optional
+        Called with what a page needs to draw the result.
+    **options
+        How to read the map and run its tiles: see `ReadKeywords` and `RunKeywords`.
 
-    Returns a GeoDataFrame or, with `out`, streams the rows to that file and returns their number. `show` is called
-    with what a page needs to draw the result.
+    Returns
+    -------
+    GeoDataFrame or int
+        The map with the added columns or, with `out`, the number of rows written.
     """
-    tiling = Tiling(tile_size, work_dir, scheduler)
     chosen = chosen_model(model, out)
-    map, label = with_label_column(map, label)
-    source = open_polygons(map, ReadOptions(**options), label, out=out, overwrite=overwrite)
-    keep = area_mask(source)
-    chosen, classes, given = _model_and_codes(source, chosen, label, seed)
+    opened = open_input(map, label, out=out, overwrite=overwrite, opener=open_polygons, **options)
+    area = opened.area
+    chosen, classes, given = _model_and_codes(opened, chosen, seed)
+    carried = {} if given is None else {"codes": given}
 
-    program = chosen.program(use_codes=given is not None)
-    with run_on(source, program, given, keep=keep, out=out, tiling=tiling) as outputs:
-        announce_unlikeness(chosen, outputs, keep)
-        coding = _Coding(outputs, classes, given, chosen.classes if probabilities else None)
-        delivered = deliver(Result(source, coding.columns, keep), out, overwrite)
+    with opened.run(chosen.program(use_codes=given is not None), out=out, **carried) as outputs:
+        announce_drift(chosen.warnings, outputs, area)
+        learnt = None if model is None else chosen.learnt_rows(outputs["fingerprint"])
+
+        def predictions(rows: slice) -> Predictions:
+            codes, seen = None if given is None else given[rows], None if learnt is None else learnt[rows]
+            return Predictions.of(classes, outputs["probabilities"][rows], codes, seen)
+
+        def columns(rows: slice) -> dict[str, pa.Array]:
+            return predictions(rows).columns(outputs["note"][rows], probabilities=probabilities)
+
+        delivered = deliver(opened, columns, out, overwrite)
         if show is not None:
-            chances, codes, _ = coding.of_rows(slice(None))
-            show(MapView(source, classes, widened(chances, len(classes)), codes, keep=keep, title=source.name))
+            show(MapView.of(opened, predictions(slice(None))))
         return delivered
 
 
-def _model_and_codes(
-    source: Source, model: Model | None, label: str | None, seed: int
-) -> tuple[Model, pa.Array, Ints | None]:
+def _model_and_codes(map: Map, model: Model | None, seed: int) -> tuple[Model, pa.Array, Ints | None]:
     """The model to apply, the classes that a row can get (the model's first), and the codes that are there already."""
-    if label is None:
-        if source.class_map:
+    if map.label is None:
+        if map.source.class_map:
             notice("The class map changes nothing without `label=`: it renames codes that are read, not predictions.")
-        model = model or as_model("starter")
+        model = model or load("starter")
         return model, model.classes, None
-    labels = read_labels([source], label)
-    chosen = model or learn([source], labels.codes, labels.classes, "context", seed, {})
-    labels = labels.against(chosen.classes)
-    if model is not None:
-        announce_unknown_codes(model, labels.classes, "are kept but never predicted")
-    return chosen, labels.classes, labels.codes[0]
-
-
-@dataclass(frozen=True)
-class _Coding:
-    """Turns a model's outputs, and any codes that were given, into the added columns."""
-
-    outputs: Outputs
-    classes: pa.Array
-    given: Ints | None
-    with_probabilities: pa.Array | None  # the classes that get a column each
-
-    def of_rows(self, rows: slice) -> tuple[Floats, Ints, Floats]:
-        """Probabilities, codes and confidences. A given code has no probabilities: the model may have learnt it."""
-        chances = self.outputs["probabilities"][rows]
-        if self.given is None:
-            return chances, *likeliest(chances)
-        given = self.given[rows]
-        chances = np.where(given[:, None] >= 0, np.nan, chances)
-        codes, confidence = likeliest(chances)
-        return chances, np.maximum(given, codes), confidence
-
-    def columns(self, first: int, batch: pa.RecordBatch) -> dict[str, pa.Array]:
-        rows = slice(first, first + len(batch))
-        chances, codes, confidence = self.of_rows(rows)
-        unrated = np.isnan(confidence)
-        columns = {
-            "pred_class": self.classes.take(to_arrow(codes, null=codes < 0)),
-            "pred_conf": to_arrow(confidence, null=unrated),
-        }
-        if self.given is not None:
-            columns["pred_from"] = _ORIGINS.take(to_arrow(unrated.view(np.uint8), null=codes < 0))
-        if self.with_probabilities is not None:
-            for name, column in zip(class_names(self.with_probabilities), chances.T, strict=True):
-                columns[f"p_{name}"] = to_arrow(column, null=unrated)
-        return columns | {"pred_note": note_column(self.outputs["note"][rows])}
+    if model is None:
+        samples = training_sample([map], map.labels.codes, seed=seed)
+        model = fit("context", *with_taught_classes(samples, map.labels.classes), seed=seed)
+        labels = map.labels.against(model.classes)
+    else:
+        labels = map.labels.against(model.classes)
+        announce_unknown_codes(model.classes, labels.classes, "are kept but never predicted")
+    return model, labels.classes, labels.codes[0]

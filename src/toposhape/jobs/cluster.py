@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
 from os import PathLike
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, overload
 
 import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
-from toposhape.feedback import progress
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, check_output, open_map, to_arrow
-from toposhape.geometry import read_rings
+from toposhape.files import MapLike, ReadKeywords, to_arrow
+from toposhape.keywords import checks_keywords
 from toposhape.limits import MAX_CLASSES
 from toposhape.models.clustering import CLEAR_SILHOUETTE, find_clusters, shape_features
-from toposhape.pipeline.inputs import area_mask, frame_of, wkb_batches
-from toposhape.pipeline.running import announce_notes, deliver, note_column
+from toposhape.pipeline import Map, deliver, open_input
+from toposhape.pipeline.notes import note_column
+from toposhape.tiles import Bundle, Polygons, Program
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 class Grouping:
     """A map's polygons in named groups."""
 
-    source: Source
+    map: Map
     names: list[str]
     numbers: Ints  # of each row's group, or -1
     features: Floats  # by which each row's shape is compared
@@ -43,6 +43,31 @@ class Grouping:
         return f"The clusters grade into one another (silhouette {self.silhouette:.2f}), with no sharp borders."
 
 
+@overload
+def cluster(
+    map: MapLike,
+    *,
+    clusters: int | None = ...,
+    with_size: bool = ...,
+    seed: int = ...,
+    out: None = ...,
+    overwrite: bool = ...,
+    show: Callable[[Grouping], object] | None = ...,
+    **options: Unpack[ReadKeywords],
+) -> "GeoDataFrame": ...
+@overload
+def cluster(
+    map: MapLike,
+    *,
+    clusters: int | None = ...,
+    with_size: bool = ...,
+    seed: int = ...,
+    out: str | PathLike[str],
+    overwrite: bool = ...,
+    show: Callable[[Grouping], object] | None = ...,
+    **options: Unpack[ReadKeywords],
+) -> int: ...
+@checks_keywords
 def cluster(
     map: MapLike,
     *,
@@ -56,10 +81,34 @@ def cluster(
 ) -> "GeoDataFrame | int":
     """Group polygons of like shape, and add each one's ``cluster``, numbered from 0 for the largest.
 
-    The number of `clusters` is chosen unless it is given. Size counts only `with_size`. Returns the map with the
-    new column or, with `out`, writes it and returns the number of rows. `show` is called with what was found.
     `toposhape.gallery` draws the clusters.
 
+    Parameters
+    ----------
+    map : GeoDataFrame, path, list of paths, or geometries
+        The polygons, with their neighbours.
+    clusters : int, optional
+        How many clusters to make. By default the number with the best silhouette is chosen.
+    with_size : bool
+        Tell large polygons from small ones of the same shape.
+    seed : int
+        The seed of every random choice.
+    out : path, optional
+        Stream the rows to this file, whose extension chooses the format.
+    overwrite : bool
+        Replace an `out` that is there already.
+    show : callable, optional
+        Called with the groups that were found.
+    **options
+        How to read the map: see `ReadKeywords`.
+
+    Returns
+    -------
+    GeoDataFrame or int
+        The map with the added columns or, with `out`, the number of rows written.
+
+    Examples
+    --------
     >>> import shapely
     >>> shapes = [shapely.box(0, 0, 9, 9), shapely.box(0, 0, 80, 2), shapely.box(0, 0, 30, 32), None]
     >>> cluster(shapes, units="m")["cluster"].tolist()
@@ -67,35 +116,35 @@ def cluster(
     """
     if clusters is not None and not (isinstance(clusters, Integral) and 1 <= clusters <= MAX_CLASSES):
         raise InputError(f"The number of clusters must be a whole number from 1 to {MAX_CLASSES:,}, not {clusters!r}.")
-    source = open_map(map, ReadOptions(**options))
-    if out is not None:
-        check_output(out, [source], overwrite=overwrite)
-    keep = area_mask(source)
-    features, notes = measure_shapes(source, with_size=with_size)
-    announce_notes(notes, keep)
+    opened = open_input(map, out=out, overwrite=overwrite, **options)
+    keep = opened.area
+    features, notes = measure_shapes(opened, with_size=with_size)
     members = np.isfinite(features[:, 0]) & (True if keep is None else keep)
     if not members.any():
-        raise InputError(f"{source.name} has no polygons to cluster. Check `layer=` and `where=`.")
+        raise InputError(f"{opened.name} has no polygons to cluster. Check `layer=` and `where=`.")
     found = find_clusters(features[members], clusters, seed=seed)
     numbers = np.full(len(features), -1, np.int32)
     numbers[members] = found.numbers
 
-    def added(start: int, batch: pa.RecordBatch) -> dict[str, pa.Array]:
-        rows = slice(start, start + len(batch))
+    def columns(rows: slice) -> dict[str, pa.Array]:
         return {"cluster": to_arrow(numbers[rows], null=numbers[rows] < 0), "pred_note": note_column(notes[rows])}
 
-    delivered = deliver(Result(source, added, keep), out, overwrite)
+    delivered = deliver(opened, columns, out, overwrite)
     if show is not None:
         names = [f"Cluster {number}" for number in range(numbers.max() + 1)]
-        show(Grouping(source, names, numbers, features, found.silhouette))
+        show(Grouping(opened, names, numbers, features, found.silhouette))
     return delivered
 
 
-def measure_shapes(source: Source, *, with_size: bool = False) -> tuple[Floats, Ints]:
-    """Each row's features and note. Only one batch of geometry is in memory at a time."""
-    frame, features, notes = frame_of(source), [], []
-    for wkb in progress(wkb_batches(source), "Measuring"):
-        rings = read_rings(wkb, frame)
-        features.append(shape_features(rings, with_size=with_size))
-        notes.append(rings.note)
-    return np.concatenate(features), np.concatenate(notes)
+def measure_shapes(map: Map, *, with_size: bool = False) -> tuple[Floats, Ints]:
+    """Each row's features and note."""
+    with map.run(_ShapeFeatures(with_size)) as outputs:
+        return np.array(outputs["features"]), np.array(outputs["note"])
+
+
+@dataclass(frozen=True)
+class _ShapeFeatures(Program):
+    with_size: bool
+
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        return {"features": shape_features(tile.rings, with_size=self.with_size)}, np.empty((own, 0))

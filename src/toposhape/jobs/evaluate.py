@@ -1,7 +1,7 @@
 """Scoring a model, a method or a column of predictions against a map's labels."""
 
 from collections.abc import Callable
-from os import PathLike
+from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -11,32 +11,36 @@ from toposhape.arrays import Bools, Floats, Ints
 from toposhape.choices import check_choice
 from toposhape.errors import InputError
 from toposhape.feedback import notice, progress
-from toposhape.files import Labels, MapLike, Source, open_map, read_labels, to_numpy
+from toposhape.files import MapLike, read_labels, to_numpy
 from toposhape.files.added import companion
-from toposhape.geometry.boxes import curve_order
-from toposhape.jobs.train import MethodKeywords, TrainKeywords, split_options
+from toposhape.keywords import checks_keywords
 from toposhape.metrics.evaluation import Evaluation, score
-from toposhape.models import METHODS, Model, fit
-from toposhape.pipeline.inputs import LabelLike, area_mask, with_label_column
-from toposhape.pipeline.running import ModelLike, announce_unlikeness, chosen_model, likeliest, run_on, widened
-from toposhape.pipeline.sampling import only_within, training_sample
+from toposhape.models import METHODS, Model, ModelLike, chosen_model, fit
+from toposhape.models.folds import spatial_folds
+from toposhape.models.methods import MethodKeywords, take_settings
+from toposhape.models.notices import announce_drift
+from toposhape.pipeline import LabelLike, Map, Predictions, RunKeywords, open_input
+from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_origins
+from toposhape.pipeline.sampling import training_sample
 from toposhape.pipeline.survey import survey
 from toposhape.pipeline.view import MapView
-from toposhape.tiles import Tiling
 
 FOLDS = 3
-_BLOCKS_PER_FOLD = 4
+BLOCKS_PER_FOLD = 4
 
 
-class _Predictions(NamedTuple):
-    labels: Labels  # numbered to cover the predicted classes too
-    codes: Ints
-    confidence: Floats
-    probabilities: Floats | None = None
+class EvaluateKeywords(RunKeywords, MethodKeywords, total=False):
+    """How to read the map and run its tiles, and the settings of a method."""
+
+
+class _Trial(NamedTuple):
+    predictions: Predictions
+    labels: Ints  # numbered as the predictions are
     covered: Bools | None = None  # the rows that predictions were made for, if not all
     unseen: Ints = np.zeros(0, np.int64)  # the classes that could not have been predicted
 
 
+@checks_keywords
 def evaluate(
     map: MapLike,
     label: LabelLike | None = None,
@@ -47,116 +51,134 @@ def evaluate(
     folds: int = FOLDS,
     seed: int = 0,
     show: Callable[[MapView], object] | None = None,
-    tile_size: int | None = None,
-    work_dir: str | PathLike[str] | None = None,
-    scheduler: Any = None,
-    **options: Unpack[TrainKeywords],
+    **options: Unpack[EvaluateKeywords],
 ) -> Evaluation:
-    """Score a `model`, which never sees the labels, or the column `predicted`. With neither, cross-validate a `method`.
+    """Score a model, a column of predictions or, by cross-validation, a method.
 
-    Cross-validation holds out whole spatial blocks, since neighbours are too alike to test one another.
-    `show` is called with what a page needs to draw the errors.
+    Parameters
+    ----------
+    map : GeoDataFrame, path, list of paths, or geometries
+        The polygons, with their neighbours.
+    label : str or sequence
+        The column of true codes.
+    model : Model or path, optional
+        Score this model, which is not shown the labels.
+    method : str, optional
+        Cross-validate this method, by default "context". Whole spatial blocks are held out, since neighbours are too
+        alike to test one another.
+    predicted : str, optional
+        Score this column. Codes in it that were given or reviewed, and not predicted, are left out.
+    folds : int
+        The number of folds of the cross-validation.
+    seed : int
+        The seed of every random choice.
+    show : callable, optional
+        Called with what a page needs to draw the result.
+    **options
+        How to read and run the map, and a method's settings: see `ReadKeywords`, `RunKeywords` and `MethodKeywords`.
+
+    Returns
+    -------
+    Evaluation
     """
-    reading, settings = split_options(options)
-    tiling = Tiling(tile_size, work_dir, scheduler)
-    sets_method = any(value is not None for value in [method, *settings.values()])
-    if sets_method + (model is not None) + (predicted is not None) > 1:
+    reading: dict[str, Any] = dict(options)
+    settings = take_settings(reading)
+    if (method is not None or bool(settings)) + (model is not None) + (predicted is not None) > 1:
         raise InputError("Give only one of `model=`, `predicted=`, and `method=` with its settings.")
-    chosen = chosen_model(model)
-    map, label = with_label_column(map, label)
-    source = open_map(map, reading)
-    labels, area, areas = read_labels([source], label), area_mask(source), survey(source).areas
-    scored = _rows_to_score(source, only_within(area, labels.codes[0]), areas)
+    chosen, opened = chosen_model(model), open_input(map, label, **reading)
+    codes, areas = opened.within_area(opened.labels.codes[0]), survey(opened).areas
+    scored = _rows_to_score(opened, codes, areas)
 
     if chosen is not None:
-        predictions = _by_model(source, labels, chosen, area, tiling)
+        trial = _by_model(opened, chosen)
     elif predicted is not None:
-        predictions = _from_column(source, labels, predicted, scored)
+        trial = _from_column(opened, predicted, scored)
     else:
-        predictions = _cross_validated(source, labels, scored, method or "context", settings, folds, seed)
+        trial = _cross_validated(opened, scored, method or "context", settings, folds, seed)
 
-    classes, (given,) = predictions.labels.classes, predictions.labels.codes
-    if predictions.covered is not None:
-        scored, area = scored & predictions.covered, predictions.covered & (True if area is None else area)
+    predictions, shown = trial.predictions, opened.area
+    if trial.covered is not None:
+        scored, shown = scored & trial.covered, trial.covered & (True if shown is None else shown)
     if show is not None:
-        chances = _probabilities_to_show(predictions)
-        show(MapView(source, classes, chances, predictions.codes, given, keep=area, title=source.name))
-    names = classes.to_pylist()
-    unseen = [names[code] for code in np.intersect1d(predictions.unseen, given[scored])]
-    return score(names, given[scored], predictions.codes[scored], predictions.confidence[scored], areas[scored], unseen)
+        show(replace(MapView.of(opened, predictions), given=trial.labels, keep=shown))
+    names, labels = predictions.classes.to_pylist(), trial.labels[scored]
+    learnt = 0 if predictions.origins is None else int(np.count_nonzero(predictions.origins[scored] == LEARNT))
+    if learnt:
+        notice(
+            f"This is a training score: the model learnt the codes of {learnt:,} of the {len(labels):,} polygons. It "
+            "will do worse on other maps. Score it on a map that it has not seen, or cross-validate the method."
+        )
+    unseen = [names[code] for code in np.intersect1d(trial.unseen, labels)]
+    return score(
+        names, labels, predictions.codes[scored], predictions.confidence[scored], areas[scored], unseen, learnt
+    )
 
 
-def _rows_to_score(source: Source, codes: Ints, areas: Floats) -> Bools:
+def _rows_to_score(map: Map, codes: Ints, areas: Floats) -> Bools:
     scored: Bools = (codes >= 0) & ~np.isnan(areas)
     if not scored.any():
-        raise InputError(f"{source.name} has no polygon with a label to score against. Check `label=` and `bbox=`.")
+        raise InputError(f"{map.name} has no polygon with a label to score against. Check `label=` and `bbox=`.")
     if left_out := np.count_nonzero(codes >= 0) - np.count_nonzero(scored):
         notice(f"Labelled rows with no usable polygon, left out of the score: {left_out:,}.")
     return scored
 
 
-def _by_model(source: Source, labels: Labels, model: Model, area: Bools | None, tiling: Tiling) -> _Predictions:
-    labels, known = labels.against(model.classes), len(model.classes)
+def _by_model(map: Map, model: Model) -> _Trial:
+    labels, known = map.labels.against(model.classes), len(model.classes)
     if not np.isin(labels.codes[0], range(known)).any():
         notice("None of the labels is a class of the model. Use `class_map=` to make them meet.")
-    with run_on(source, model.program(), keep=area, tiling=tiling) as outputs:
-        announce_unlikeness(model, outputs, area)
-        chances = np.array(outputs["probabilities"])
-    return _Predictions(labels, *likeliest(chances), chances, unseen=np.arange(known, len(labels.classes)))
+    with map.run(model.program()) as outputs:
+        announce_drift(model.warnings, outputs, map.area)
+        learnt = model.learnt_rows(outputs["fingerprint"])
+        predictions = Predictions.of(labels.classes, np.array(outputs["probabilities"]), learnt=learnt)
+    return _Trial(predictions, labels.codes[0], unseen=np.arange(known, len(labels.classes)))
 
 
-def _from_column(source: Source, labels: Labels, column: str, scored: Bools) -> _Predictions:
-    guesses = read_labels([source], source.checked(column)).against(labels.classes)
-    codes, confidence = guesses.codes[0], np.full(source.row_count, np.nan)
-    if not np.isin(codes, range(len(labels.classes))).any():
+def _from_column(map: Map, column: str, scored: Bools) -> _Trial:
+    answers = read_labels([map.source], map.source.checked(column)).against(map.labels.classes)
+    codes, origins = answers.codes[0], read_origins(map.source, column)
+    if not np.isin(codes, range(len(map.labels.classes))).any():
         notice(f"No value of {column!r} is one of the labels. Use `class_map=` to make them meet.")
-    if partner := _confidence_column(source, column):
-        confidence = to_numpy(source.column(partner), null=np.nan)
-        confidence = np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)
-        if unrated := np.count_nonzero(np.isnan(confidence) & scored & (codes >= 0)):
-            notice(f"Scored rows with no {partner}, such as codes that were given and not predicted: {unrated:,}.")
-    return _Predictions(Labels(guesses.classes, labels.codes), codes, confidence)
+    confidence = _confidence(map, column)
+    if origins is not None:
+        handed_back = np.isin(origins, (GIVEN, REVIEWED))
+    else:  # every prediction has a confidence, so this tells them apart even where pred_from has been dropped
+        handed_back = np.zeros(map.rows, bool) if confidence is None else np.isnan(confidence) & (codes >= 0)
+    if handed_back[scored].all():
+        raise InputError(
+            f"Every labelled row of {column!r} holds a code that was given, and not a prediction, so there is nothing "
+            "to score. Give `label=` codes that the model did not see, or leave out `predicted=` to cross-validate."
+        )
+    if count := np.count_nonzero(handed_back & scored):
+        notice(f"Codes in {column!r} that were given and not predicted, left out of the score: {count:,}.")
+    confidence = np.full(map.rows, np.nan) if confidence is None else confidence
+    # A column has no probabilities, but may have that of the predicted class.
+    own = np.where(codes[:, None] == np.arange(len(answers.classes)), confidence[:, None].astype(np.float32), np.nan)
+    return _Trial(Predictions(answers.classes, codes, confidence, own, origins), map.labels.codes[0], ~handed_back)
 
 
-def _confidence_column(source: Source, predicted: str) -> str | None:
-    name = companion(source, predicted, "pred_conf")
-    return name if name and pa.types.is_floating(source.schema.field(name).type) else None
+def _confidence(map: Map, predicted: str) -> Floats | None:
+    name = companion(map.source, predicted, "pred_conf")
+    if name is None or not pa.types.is_floating(map.source.schema.field(name).type):
+        return None
+    confidence = to_numpy(map.source.column(name), null=np.nan)
+    return np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)
 
 
-def _cross_validated(
-    source: Source, labels: Labels, scored: Bools, method: str, settings: MethodKeywords, folds: int, seed: int
-) -> _Predictions:
+def _cross_validated(map: Map, scored: Bools, method: str, settings: dict[str, Any], folds: int, seed: int) -> _Trial:
     check_choice("method", method, METHODS)
     if not 2 <= folds <= np.count_nonzero(scored):
         raise InputError(f"The number of folds must be from 2 to the number of labels, not {folds}.")
-    (sample,) = training_sample([source], [only_within(scored, labels.codes[0])], seed=seed)
-    fold_of = spatial_folds(sample.rings.boxes(), sample.codes >= 0, folds, seed)
-    chances = np.full((source.row_count, len(labels.classes)), np.nan, np.float32)
-    unseen = []
+    classes, (labels,) = map.labels.classes, map.labels.codes
+    (sample,) = training_sample([map], [np.where(scored, labels, -1)], seed=seed)
+    rows, fold_of = sample.columns["row"], spatial_folds(sample, folds, seed, blocks=folds * BLOCKS_PER_FOLD)
+    probabilities, unseen = np.full((map.rows, len(classes)), np.nan, np.float32), []
     for fold in progress(range(folds), "Cross-validating"):
         held_out = fold_of == fold
         taught = np.where(held_out, -1, sample.codes)
-        model = fit(method, [(sample.rings, taught)], labels.classes, seed=seed, **settings)
-        chances[sample.rows[held_out]] = model.probabilities(sample.rings)[held_out]
+        model = fit(method, [sample.assign(codes=taught)], classes, seed=seed, **settings)
+        probabilities[rows[held_out]] = model.probabilities(sample)[held_out]
         unseen.append(np.setdiff1d(sample.codes[held_out], taught))
-    covered = np.zeros(source.row_count, bool)
-    covered[sample.rows] = True
-    return _Predictions(labels, *likeliest(chances), chances, covered, np.concatenate(unseen))
-
-
-def spatial_folds(boxes: Floats, labelled: Bools, folds: int, seed: int) -> Ints:
-    """Each row's fold. A fold is a few compact blocks, and every block has the same number of labels."""
-    order, count = curve_order(boxes), int(labelled.sum())
-    blocks = min(folds * _BLOCKS_PER_FOLD, count)
-    block_of = np.maximum(np.cumsum(labelled[order]) - 1, 0) * blocks // count
-    fold_of = np.empty(len(order), np.int64)
-    fold_of[order] = (np.random.default_rng(seed).permutation(blocks) % folds)[block_of]
-    return fold_of
-
-
-def _probabilities_to_show(predictions: _Predictions) -> Floats:
-    """A column of predictions has no probabilities, but may have that of the predicted class."""
-    classes = len(predictions.labels.classes)
-    if predictions.probabilities is not None:
-        return widened(predictions.probabilities, classes)
-    return np.where(predictions.codes[:, None] == np.arange(classes), predictions.confidence[:, None], np.nan)
+    covered = np.zeros(map.rows, bool)
+    covered[rows] = True
+    return _Trial(Predictions.of(classes, probabilities), labels, covered, np.concatenate(unseen))

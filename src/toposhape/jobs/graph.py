@@ -4,19 +4,33 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map
+from toposhape.files import MapLike, ReadKeywords
+from toposhape.keywords import checks_keywords
 from toposhape.neighbours import shared_lengths
-from toposhape.pipeline.inputs import area_mask, rings_in
+from toposhape.pipeline import open_input
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
+@checks_keywords
 def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame":
     """Each pair of neighbours, in both orders, with the metres of boundary that they share.
 
-    ``focal`` and ``neighbour`` hold a GeoDataFrame's own index labels, or else the positions of the rows read.
+    Parameters
+    ----------
+    map : GeoDataFrame, path, list of paths, or geometries
+        The polygons, with their neighbours.
+    **options
+        How to read the map: see `ReadKeywords`.
 
+    Returns
+    -------
+    pandas.DataFrame
+        ``focal`` and ``neighbour`` hold a GeoDataFrame's own index labels, or else the positions of the rows read.
+
+    Examples
+    --------
     >>> import shapely
     >>> neighbour_graph([shapely.box(0, 0, 1, 3), shapely.box(1, 1, 2, 2)], units="m")
        focal  neighbour  length
@@ -25,9 +39,9 @@ def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame
     """
     from pandas import DataFrame
 
-    source = open_map(map, ReadOptions(**options))
-    area = area_mask(source)
-    focal, neighbour, length = shared_lengths(rings_in(source))
+    opened = open_input(map, **options)
+    source, area = opened.source, opened.area
+    focal, neighbour, length = shared_lengths(opened.polygons().rings)
     if source.frame is None:
         names = np.arange(source.row_count)
     else:

@@ -9,7 +9,7 @@ from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, Source, 
 from toposhape.files.options import PathLike
 from toposhape.files.wkb import AREAS, LINES, POINTS, type_codes
 from toposhape.limits import DEFAULT_GAP
-from toposhape.pipeline.inputs import wkb_batches
+from toposhape.pipeline import Map
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -134,7 +134,7 @@ def _open_as_drawn(map: MapLike, options: ReadOptions) -> tuple[Source, bool]:
 
 def _has_lines(drawing: Source) -> bool:
     """A closed polyline is a line too: a house drawn inside a plot must become a hole in it."""
-    codes = np.concatenate([type_codes(wkb) % 1000 for wkb in wkb_batches(drawing)])
+    codes = np.concatenate([type_codes(wkb) % 1000 for wkb in Map(drawing).geometry()])
     if "Entity" not in drawing.attributes:
         return bool(np.isin(codes, LINES).any())
     return bool((~np.isin(codes, POINTS) & ~np.isin(drawing.column("Entity").to_numpy(), ["HATCH", "MPOLYGON"])).any())
@@ -143,7 +143,7 @@ def _has_lines(drawing: Source) -> bool:
 def _has_more(source: Source, kinds: tuple[int, ...], *, than: tuple[int, ...]) -> bool:
     """Whether more rows have one lot of geometry types than the other. A map of polygons costs one batch to tell."""
     ours = theirs = 0
-    for wkb in wkb_batches(source):
+    for wkb in Map(source).geometry():
         codes = type_codes(wkb) % 1000
         ours, theirs = ours + np.isin(codes, kinds).sum(), theirs + np.isin(codes, than).sum()
         if theirs and not ours:

@@ -11,16 +11,13 @@ from toposhape.descriptors.report import report_families
 from toposhape.descriptors.sets import measure_families
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files import Source, read_labels
 from toposhape.files.class_map import class_names
 from toposhape.files.columns import listed
 from toposhape.geometry import Rings
-from toposhape.metrics.study_tables import Examples, comparison, report_tables
 from toposhape.models.classical.model import labelled_polygons
-from toposhape.pipeline.inputs import area_mask, rings_in
-from toposhape.pipeline.running import run_on
-from toposhape.pipeline.sampling import only_within, training_sample, with_taught_classes
-from toposhape.tiles import Tiling
+from toposhape.models.classical.study_tables import Examples, comparison, report_tables
+from toposhape.pipeline import Map
+from toposhape.pipeline.sampling import training_sample, with_taught_classes
 
 MOST_CLASSES = 100  # the separability tables grow as its square
 
@@ -38,29 +35,29 @@ class Outcome:
     tables: dict[str, pd.DataFrame]
 
 
-def run_study(train: Source, test: Source, label: str | None, *, points: int, compare: bool, seed: int) -> Outcome:
+def run_study(train: Map, test: Map, *, points: int, compare: bool, seed: int) -> Outcome:
     """Every table of the study. Without `compare`, the last one leaves out the shape and context methods."""
     families = report_families(points)
-    train_labels, test_labels = read_labels([train], label), read_labels([test], label)
-    samples = training_sample([train], [only_within(area_mask(train), train_labels.codes[0])], seed=seed)
+    train_labels, test_labels = train.labels, test.labels
+    samples = training_sample([train], [train.within_area(train_labels.codes[0])], seed=seed)
     (sample,), taught = with_taught_classes(samples, train_labels.classes)
     if len(taught) < 2:
         raise InputError(f"A study needs labelled polygons of at least two classes in {train.name}. Check `label=`.")
-    test_labels, test_rings = test_labels.against(taught), rings_in(test)
-    test_codes = np.where(test_rings.present, only_within(area_mask(test), test_labels.codes[0]), -1)
+    test_labels, test_rings = test_labels.against(taught), test.polygons().rings
+    test_codes = np.where(test_rings.present, test.within_area(test_labels.codes[0]), -1)
     classes = class_names(test_labels.classes)
     _check_classes(classes, len(taught), test_codes, test.name)
 
-    def examples(source: Source, rings: Rings, codes: Ints) -> Examples:
+    def examples(map: Map, rings: Rings, codes: Ints) -> Examples:
         rings, codes = labelled_polygons(rings, codes)
-        return Examples(source.name, measure_families(rings, families.values()), codes)
+        return Examples(map.name, measure_families(rings, families.values()), codes)
 
     learnt, scored = examples(train, sample.rings, sample.codes), examples(test, test_rings, test_codes)
     family_of = {name: family.name for family in families.values() for name in family.names}
     tables, answers = report_tables(learnt, scored, classes, family_of)
     for method, description in _OWN_METHODS.items() if compare else ():
-        model = models.fit(method, [(sample.rings, sample.codes)], taught, seed=seed)
-        with run_on(test, model.program(), tiling=Tiling()) as outputs:
+        model = models.fit(method, [sample], taught, seed=seed)
+        with test.run(model.program()) as outputs:
             answers[method, description] = outputs["probabilities"][test_codes >= 0].argmax(axis=1)
     return Outcome(learnt, scored, classes, points, tables | {"comparison": comparison(answers, scored, classes)})
 

@@ -7,7 +7,7 @@ import shapely
 
 from toposhape.arrays import Array
 from toposhape.geometry import MetricFrame
-from toposhape.geometry.boxes import curve_order
+from toposhape.geometry.boxes import hilbert_order
 from toposhape.linework.mending import mend
 from toposhape.linework.network import Network, segments_of
 from toposhape.linework.noding import noded
@@ -37,7 +37,7 @@ def find_faces(geometries: Array, frame: MetricFrame, gap: float) -> Faces:
     is_sliver = are_slivers(faces, frame, gap)
     if is_sliver.any():
         faces = partition(without_slivers(mended.network, sides, is_sliver, frame)).faces
-    faces = faces[curve_order(shapely.bounds(faces))]
+    faces = faces[hilbert_order(shapely.bounds(faces))]
     return Faces(faces, shapely.points(mended.open_ends), mended.links, int(is_sliver.sum()))
 
 

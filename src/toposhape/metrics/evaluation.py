@@ -46,7 +46,8 @@ class Evaluation:
     unpredicted: int  # polygons with no prediction; they count as errors
     unseen_classes: list[Any]  # labels that the model does not know; they count as errors
     expected_calibration_error: float | None  # None without confidences
-    acceptance: list[Acceptance]
+    acceptance: list[Acceptance]  # empty without confidences, and for a training score
+    learnt: int = 0  # polygons whose labels the model learnt; if there are any, this is a training score
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,13 +59,15 @@ class Evaluation:
     def _headline(self) -> str:
         rows = [
             ["Polygons scored", f"{self.polygons:,}"],
-            ["Accuracy", percent(self.accuracy)],
+            ["Training score (accuracy)" if self.learnt else "Accuracy", percent(self.accuracy)],
             ["Macro-F1", percent(self.macro_f1)],
             ["Area-weighted accuracy", percent(self.area_weighted_accuracy)],
             [f"Baseline (always {printable(self.baseline_class)})", percent(self.baseline_accuracy)],
         ]
         if self.expected_calibration_error is not None:
             rows.append(["Expected calibration error", f"{self.expected_calibration_error:.3f}"])
+        if self.learnt:
+            rows.append(["Learnt by the model", f"{self.learnt:,}"])
         if self.unpredicted:
             rows.append(["With no prediction (errors)", f"{self.unpredicted:,}"])
         unseen = ", ".join(map(printable, self.unseen_classes))
@@ -90,16 +93,24 @@ class Evaluation:
 
 
 def score(
-    classes: Sequence[Any], labels: Ints, predicted: Ints, confidence: Floats, areas: Floats, unseen: Sequence[Any] = ()
+    classes: Sequence[Any],
+    labels: Ints,
+    predicted: Ints,
+    confidence: Floats,
+    areas: Floats,
+    unseen: Sequence[Any] = (),
+    learnt: int = 0,
 ) -> Evaluation:
     """Score codes that are positions in `classes`. A prediction may be -1, and a confidence NaN, for none."""
-    count, right, answered = len(classes), labels == predicted, predicted >= 0
-    cells = labels[answered].astype(np.int64) * count + predicted[answered]
-    confusion = np.bincount(cells, minlength=count * count).reshape(count, count)
-    hits, labelled, called = confusion.diagonal(), np.bincount(labels, minlength=count), confusion.sum(axis=0)
-    occurring = np.flatnonzero(labelled + called)
-    precision, recall = hits / np.maximum(called, 1), hits / np.maximum(labelled, 1)
-    f1 = 2 * hits / np.maximum(labelled + called, 1)
+    from sklearn.metrics import precision_recall_fscore_support
+
+    right, answered = labels == predicted, predicted >= 0
+    confusion, labelled = confusion_matrix(labels, predicted, len(classes)), np.bincount(labels, minlength=len(classes))
+    occurring = np.flatnonzero(labelled + confusion.sum(axis=0))
+    *pairs, counts = _distinct_pairs(labels, predicted, len(classes))
+    precision, recall, f1, _ = precision_recall_fscore_support(
+        *pairs, labels=range(len(classes)), sample_weight=counts, zero_division=0
+    )
     rated = ~np.isnan(confidence)
     return Evaluation(
         polygons=len(labels),
@@ -116,8 +127,29 @@ def score(
         unpredicted=int(np.count_nonzero(~answered)),
         unseen_classes=list(unseen),
         expected_calibration_error=calibration_error(confidence[rated], right[rated]) if rated.any() else None,
-        acceptance=acceptance(confidence[rated], right[rated]) if rated.any() else [],
+        acceptance=acceptance(confidence[rated], right[rated]) if rated.any() and not learnt else [],
+        learnt=learnt,
     )
+
+
+def confusion_matrix(labels: Ints, predicted: Ints, classes: int) -> Ints:
+    """A row for each label and a column for each prediction. Rows that lack either, as -1, are left out.
+
+    >>> confusion_matrix(np.array([0, 0, 1, -1]), np.array([0, 1, -1, 1]), 2)
+    array([[1, 1],
+           [0, 0]])
+    """
+    matrix = np.zeros((classes + 1, classes + 1), np.int64)
+    given, answered, counts = _distinct_pairs(labels, predicted, classes)
+    matrix[given, answered] = counts
+    return matrix[:-1, :-1]
+
+
+def _distinct_pairs(labels: Ints, predicted: Ints, classes: int) -> tuple[Ints, Ints, Ints]:
+    """Each pair of a label and a prediction that occurs, and how often: far fewer rows than a map has."""
+    counts = np.bincount((labels.astype(np.int64) + 1) * (classes + 1) + predicted + 1)
+    cells = np.flatnonzero(counts)
+    return cells // (classes + 1) - 1, cells % (classes + 1) - 1, counts[cells]
 
 
 def calibration_error(confidence: Floats, right: Bools) -> float:

@@ -1,6 +1,13 @@
-"""Models that give each polygon a class, and the files that hold them."""
+"""Models that give each polygon a class, and the files that hold them.
 
-from toposhape.models.base import Model, Program, run_whole
-from toposhape.models.methods import METHODS, fit, load
+network          the graph neural network, and its training
+classical        the classifiers of Keyes and Winstanley
+drift            noticing a map that is unlike the training data
+audit            label noise: which codes are wrong
+active_learning  which polygon a person should code next
+"""
 
-__all__ = ["METHODS", "Model", "Program", "fit", "load", "run_whole"]
+from toposhape.models.base import Model
+from toposhape.models.methods import METHODS, ModelLike, chosen_model, fit, load
+
+__all__ = ["METHODS", "Model", "ModelLike", "chosen_model", "fit", "load"]

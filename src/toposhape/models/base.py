@@ -1,62 +1,108 @@
 """What every model offers, whatever its method."""
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Array, Floats, Ints
-from toposhape.geometry import Rings
-from toposhape.geometry.boxes import curve_order
+from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.files import MapLike, to_arrow
+from toposhape.keywords import checks_keywords
+from toposhape.models.notices import announce_drift
 from toposhape.models.storage import ModelFile, write_model
+from toposhape.pipeline import Predictions, RunKeywords, deliver, open_input
+from toposhape.tiles import Bundle, Polygons, Program, run_in_memory
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
+
+# Sheds of a standard size match by chance, so matches count only if they are so many different shapes, and this share
+# of the map or of the model.
+_FEWEST_MATCHES, _LEAST_OVERLAP = 10, 0.1
 
 
-class Program(Protocol):
-    """Work on a map in rounds, each of which looks one neighbour step further.
-
-    A tile's rows are its own polygons and then its halo: every other polygon within reach of one of them. Between
-    rounds a tile needs only the halo's state, so a map gives the same result however it is cut.
-    """
-
-    @property
-    def rounds(self) -> int:
-        """0 if each polygon is judged alone, and no halo is needed."""
-
-    def start(self, rings: Rings, codes: Ints, own: int) -> tuple[dict[str, Array], Floats]:
-        """The arrays that stay fixed through the rounds, and a row of state for each own polygon.
-
-        `codes` may run past the model's classes. Such a code is no evidence.
-        """
-
-    def step(self, round: int, fixed: dict[str, Array], state: Floats) -> Floats:
-        """The own polygons' next state, from that of the own polygons and the halo."""
-
-    def finish(self, fixed: dict[str, Array], state: Floats) -> dict[str, Array]:
-        """Named results with a row for each own polygon. "probabilities" is NaN where there is no polygon."""
-
-
-def run_whole(program: Program, rings: Rings, codes: Ints | None = None) -> dict[str, Array]:
-    """Run a program on a map as one tile. `codes` numbers each row's given class, or is -1."""
-    order = curve_order(rings.boxes())
-    codes = np.full(rings.rows, -1, np.int32) if codes is None else codes[order].astype(np.int32)
-    fixed, state = program.start(rings.take(order), codes, rings.rows)
-    for round_number in range(program.rounds):
-        state = program.step(round_number, fixed, state)
-    places = np.argsort(order)
-    return {name: values[places] for name, values in program.finish(fixed, state).items()}
-
-
+@dataclass(repr=False, eq=False)
 class Model(ABC):
-    """A trained classifier of polygons."""
+    """A trained classifier of polygons, from `toposhape.train` or `toposhape.load`.
+
+    Attributes
+    ----------
+    method : str
+        "context", "shape", "bayes" or "nearest-mean".
+    classes : pyarrow.Array
+        The classes, in the type of the training labels.
+    fingerprints : numpy.ndarray
+        Hashes of the polygons whose labels it learnt, rising.
+    """
 
     method: str
     classes: pa.Array
+    fingerprints: Ints = field(default_factory=lambda: np.zeros(0, np.uint32), kw_only=True)
+
+    @checks_keywords
+    def predict(self, map: MapLike, **options: Unpack[RunKeywords]) -> "Series":
+        """The likeliest class of each polygon.
+
+        Parameters
+        ----------
+        map : GeoDataFrame, path or geometries
+            The polygons, with their neighbours.
+        **options
+            How to read the map and run its tiles, as for `toposhape.classify`.
+
+        Returns
+        -------
+        pandas.Series
+            On the map's own index, and null where a row has no polygon.
+        """
+        return self._predicted(map, options).iloc[:, 0].rename("pred_class")
+
+    @checks_keywords
+    def predict_proba(self, map: MapLike, **options: Unpack[RunKeywords]) -> "DataFrame":
+        """The probability of each class for each polygon.
+
+        Parameters
+        ----------
+        map : GeoDataFrame, path or geometries
+            The polygons, with their neighbours.
+        **options
+            How to read the map and run its tiles, as for `toposhape.classify`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            On the map's own index, with a column for each of `classes`. A row with no polygon has NaN.
+        """
+        return self._predicted(map, options).iloc[:, 1:].set_axis(self.classes.to_pylist(), axis="columns")
+
+    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the model as one file of plain data.
+
+        Parameters
+        ----------
+        path : path
+            The file, whose name usually ends in ``.toposhape``.
+        overwrite : bool
+            Replace a file that is there already.
+        """
+        stored = ModelFile(self.method, self.classes, *self.to_parts(), self.fingerprints)
+        write_model(stored, path, overwrite=overwrite)
+
+    def summary(self) -> dict[str, Any]:
+        """Facts about the model, fit for JSON."""
+        return {"method": self.method, "classes": self.classes.to_pylist(), **self.to_parts()[0]}
+
+    def __repr__(self) -> str:
+        return f"<toposhape {self.method} model of {', '.join(map(str, self.classes.to_pylist()))}>"
+
+    # The rest is for the jobs, and is not public.
 
     @abstractmethod
     def program(self, *, use_codes: bool = False) -> Program:
-        """The work that applies the model. With `use_codes`, given codes are evidence for their neighbours."""
+        """The work that gives "probabilities". With `use_codes`, given codes are evidence for their neighbours."""
 
     @abstractmethod
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -67,21 +113,45 @@ class Model(ABC):
     def from_parts(cls, method: str, classes: pa.Array, settings: dict[str, Any], arrays: dict[str, Array]) -> Self:
         """The inverse of `to_parts`. Parts that do not fit together raise KeyError, TypeError or ValueError."""
 
-    def probabilities(self, rings: Rings, codes: Ints | None = None) -> Floats:
-        """Each class's probability for each row."""
-        return run_whole(self.program(use_codes=codes is not None), rings, codes)["probabilities"]
+    def probabilities(self, polygons: Polygons) -> Floats:
+        """Each class's probability for polygons in memory, whose codes it does not see."""
+        return run_in_memory(self.program(), polygons)["probabilities"]
 
-    def warnings(self, outputs: dict[str, Array]) -> list[str]:
-        """The ways in which a map is unlike the training data, judged from the results for all or a sample of it."""
+    def warnings(self, outputs: Bundle) -> list[str]:
+        """The ways in which a map is unlike the training data, judged from the outputs for all or a sample of it."""
         return []
 
-    def summary(self) -> dict[str, Any]:
-        """Facts about the model, fit for JSON."""
-        return {"method": self.method, "classes": self.classes.to_pylist(), **self.to_parts()[0]}
+    def learnt_rows(self, fingerprints: Ints) -> Bools | None:
+        """Which of a map's polygons the model learnt the labels of; None if it did not learn from this map."""
+        if not len(self.fingerprints):
+            return None
+        learnt = np.concatenate(
+            [self._has_learnt(part) for part in np.array_split(fingerprints, 1 + len(fingerprints) // 2**20)]
+        )
+        needed = _LEAST_OVERLAP * min(int(np.count_nonzero(fingerprints)), len(self.fingerprints))
+        return learnt if len(np.unique(fingerprints[learnt])) >= max(needed, _FEWEST_MATCHES) else None
 
-    def save(self, path: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the model as one file of plain data."""
-        write_model(ModelFile(self.method, self.classes, *self.to_parts()), path, overwrite=overwrite)
+    def _has_learnt(self, fingerprints: Ints) -> Bools:
+        # A table of the top bits rules most rows out, at a tenth of the cost of searching for each.
+        buckets = np.zeros(2**22, bool)
+        buckets[self.fingerprints >> 10] = True
+        learnt: Bools = buckets[fingerprints >> 10]
+        learnt[learnt] = np.isin(fingerprints[learnt], self.fingerprints)
+        return learnt
 
-    def __repr__(self) -> str:
-        return f"<toposhape {self.method} model of {', '.join(map(str, self.classes.to_pylist()))}>"
+    def _predicted(self, given: MapLike, options: RunKeywords) -> "DataFrame":
+        """The class, and then each class's probability."""
+        from pandas import DataFrame
+
+        map = open_input(given, **options)
+        with map.run(self.program()) as outputs:
+            announce_drift(self.warnings, outputs, map.area)
+
+            def columns(rows: slice) -> dict[str, pa.Array]:
+                predictions = Predictions.of(self.classes, outputs["probabilities"][rows])
+                chances = {
+                    f"toposhape {code}": to_arrow(p.copy()) for code, p in enumerate(predictions.probabilities.T)
+                }
+                return {"toposhape class": predictions.class_column(), **chances}
+
+            return DataFrame(deliver(map, columns, None, False)).iloc[:, -1 - len(self.classes) :]

@@ -3,51 +3,112 @@
 from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
-from typing import Any
+from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
 from toposhape.choices import check_choice
-from toposhape.errors import InputError
-from toposhape.geometry import Rings
+from toposhape.errors import InputError, ModelError
+from toposhape.files import check_spares
 from toposhape.models.base import Model
 from toposhape.models.storage import STARTER, damaged, read_model
+from toposhape.pipeline.sampling import taught_codes
+from toposhape.tiles import Polygons
 
 # Each package has `fit` and `from_parts`, and is imported only when it is used.
 METHODS = {"context": "network", "shape": "network", "bayes": "classical", "nearest-mean": "classical"}
 
+ModelLike: TypeAlias = Model | str | PathLike[str]
 
-def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, *, seed: int = 0, **settings: Any) -> Model:
-    """Train on maps whose rows are coded by their place in `classes`, or -1."""
+
+class MethodKeywords(TypedDict, total=False):
+    """The settings of the methods "bayes" and "nearest-mean".
+
+    Attributes
+    ----------
+    rule : str
+        The fusion rule of "bayes", such as "product" or "min".
+    group : str
+        The descriptors to use: "all", "scalar", "fourier", "moments", "chain" or "vote".
+    moments : str
+        The form of the moment invariants: "scale-free" or "sized".
+    values : str
+        "raw" for the descriptors as they are, or "log".
+    points : int
+        The number of points that each outline is resampled to.
+    """
+
+    rule: str | None
+    group: str | None
+    moments: str | None
+    values: str | None
+    points: int | None
+
+
+def take_settings(options: Any) -> dict[str, Any]:
+    """Remove a method's settings from a job's keywords, and return those that were given."""
+    taken = {name: options.pop(name, None) for name in MethodKeywords.__annotations__}
+    return {name: value for name, value in taken.items() if value is not None}
+
+
+def fit(method: str, maps: Sequence[Polygons], classes: pa.Array, *, seed: int = 0, **settings: Any) -> Model:
+    """Train on maps whose "codes" are places in `classes`, or -1."""
     check_choice("method", method, METHODS)
     check_teachable(maps, classes)
-    settings = {name: value for name, value in settings.items() if value is not None}
     if METHODS[method] == "network":
         if settings:
             raise InputError(f"`{next(iter(settings))}=` is for the methods bayes and nearest-mean, not {method}.")
         settings = {"seed": seed}
     model: Model = _package(method).fit(method, maps, classes, **settings)
+    model.fingerprints = labelled_fingerprints(maps)
     return model
 
 
-def check_teachable(maps: Sequence[tuple[Rings, Ints]], classes: pa.Array) -> None:
+def labelled_fingerprints(maps: Sequence[Polygons]) -> Ints:
+    """The distinct fingerprints of the polygons that have a code."""
+    return np.unique(np.concatenate([each.fingerprints[(each.codes >= 0) & each.rings.present] for each in maps]))
+
+
+def check_teachable(maps: Sequence[Polygons], classes: pa.Array) -> None:
     """Refuse maps whose polygons have fewer than two classes."""
-    taught = np.unique(np.concatenate([codes[(codes >= 0) & rings.present] for rings, codes in maps]))
-    if len(taught) < 2:
+    if len(taught := taught_codes(maps)) < 2:
         found = f"only one class ({classes[int(taught[0])].as_py()!r})" if len(taught) else "no labels"
         raise InputError(f"The polygons have {found}. Label polygons of at least two classes.")
 
 
 def load(path: str | PathLike[str]) -> Model:
-    """Read a model file, or the bundled model if `path` is "starter"."""
+    """Read a model. That runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+        A file that `toposhape.train` or `Model.save` wrote, in this release or an earlier one. "starter" is the
+        bundled model.
+    """
     stored = read_model(STARTER if path == "starter" else path)
     try:
-        model: Model = _package(stored.method).from_parts(*stored)
-    except (KeyError, TypeError, ValueError) as error:
+        model: Model = _package(stored.method).from_parts(stored.method, stored.classes, stored.settings, stored.arrays)
+    except ModelError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, error) from None
+    model.fingerprints = stored.fingerprints
     return model
+
+
+def chosen_model(model: ModelLike | None, out: str | PathLike[str] | None = None) -> Model | None:
+    """The model that a job was given, if any. Its file must not be the job's `out`."""
+    if model is None or isinstance(model, Model):
+        return model
+    if not isinstance(model, str | PathLike):
+        raise ModelError(
+            f"This {type(model).__name__} is not a model. Give a model's path, or what `toposhape.train` returns."
+        )
+    if out is not None:
+        check_spares(out, model, "the model")
+    return load(model)
 
 
 def _package(method: str) -> Any:

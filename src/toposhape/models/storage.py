@@ -3,7 +3,6 @@
 import json
 import math
 import zipfile
-import zlib
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,12 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Array
+from toposhape.arrays import Array, Ints
 from toposhape.errors import ModelError
 from toposhape.files import atomic_path
 from toposhape.limits import MAX_CLASSES, MAX_MODEL_BYTES
+from toposhape.models.migrations import from_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STARTER = Path(__file__).with_name("starter.toposhape")
 
 _FORMAT = "toposhape model"
@@ -29,6 +29,7 @@ class ModelFile(NamedTuple):
     classes: pa.Array
     settings: dict[str, Any]
     arrays: dict[str, Array]
+    fingerprints: Ints = np.zeros(0, np.uint32)
 
 
 def write_model(model: ModelFile, path: str | PathLike[str], *, overwrite: bool) -> None:
@@ -39,7 +40,7 @@ def write_model(model: ModelFile, path: str | PathLike[str], *, overwrite: bool)
         archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
         with archive.open(zipfile.ZipInfo(_CLASSES), "w") as member, pa.ipc.new_stream(member, classes.schema) as out:
             out.write_batch(classes)
-        for name, values in model.arrays.items():
+        for name, values in (model.arrays | {"fingerprints": model.fingerprints}).items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w") as member:
                 np.lib.format.write_array(member, np.asarray(values, order="C"), (1, 0), allow_pickle=False)
 
@@ -52,7 +53,7 @@ def read_model(path: str | PathLike[str]) -> ModelFile:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise ModelError(f"Cannot open the model {path}: {error.strerror}. Make one with `toposhape.train`.") from None
-    except (OSError, EOFError, KeyError, RuntimeError, TypeError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+    except Exception as error:  # zip, JSON, Arrow and NumPy each have errors of their own for damaged bytes
         raise damaged(path, error) from None
 
 
@@ -79,7 +80,11 @@ def _read_archive(archive: zipfile.ZipFile, path: str | PathLike[str]) -> ModelF
     arrays = {
         name.removesuffix(".npy"): _read_array(archive, name) for name in archive.namelist() if name.endswith(".npy")
     }
-    return ModelFile(manifest["method"], classes[0], manifest["settings"], arrays)
+    method, settings = manifest["method"], manifest["settings"]
+    if manifest["version"] == 1:
+        return ModelFile(method, classes[0], *from_format_1(method, settings, arrays))
+    fingerprints = arrays.pop("fingerprints").astype(np.uint32, casting="no").ravel()
+    return ModelFile(method, classes[0], settings, arrays, fingerprints)
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

@@ -18,6 +18,15 @@ def originals(rings: Rings) -> Ints:
     return original
 
 
+def agreed_codes(rings: Rings, codes: Ints) -> Ints:
+    """The codes, with all copies of a polygon given the one that they agree on, or else -1."""
+    original = originals(rings)
+    highest, lowest = np.full(rings.rows, -1, np.int32), np.full(rings.rows, np.iinfo(np.int32).max, np.int32)
+    np.maximum.at(highest, original, codes)
+    np.minimum.at(lowest, original[codes >= 0], codes[codes >= 0])
+    return np.where(highest == lowest, highest, -1)[original]
+
+
 def heaped(boxes: Floats, areas: Floats) -> Bools:
     """Which polygons are among many of a like size and place that cover their joint box many times over.
 

@@ -12,12 +12,12 @@ from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import BATCH, bare_kernel, inlined, kernel, lowest_bit, unsigned
 from toposhape.geometry.integrals import squared
 from toposhape.neighbours.outlines import SLACK, Outlines, Record, point_at, walk
-from toposhape.neighbours.squashing import squash
 
 _CLEARANCE = 0.19  # metres either side of a junction in which a turn may be only survey noise
 _NEAR, _FAR = 0.83, 4.1  # metres along a ring at which its course is sampled
-_SOUNDING_AT = 0.29  # of a contact's length; off-centre, so that it seldom falls on a corner
-_MOST_TO_SOUND = 256  # chains; a larger polygon's mean width stands in, which keeps the work near-linear
+_RAY_AT = 0.29  # of a contact's length; off-centre, so that it seldom falls on a corner
+_MOST_CHAINS_FOR_A_RAY = 256  # chains; a larger polygon's mean width stands in, which keeps the work near-linear
+_LOG_FLOOR = 0.004  # keeps the log of nothing finite
 _WIDEST_JUNCTION = 0.53  # metres between two contacts that still meet
 
 # Lengths, areas and counts are named by what is done to them: `log_` and `soft_` (asinh) columns are squashed later.
@@ -53,7 +53,8 @@ def measure_links(outlines: Outlines, contacts: Array) -> Links:
     beside = np.where(adjoining < 0, -1, contacts["other"][adjoining])
     share = np.minimum(records["sides"]["log_share"][:, 0], 1) / 2
     measures = records.view("f4").reshape(count, len(MEASURES))
-    squash(measures, _IS_LOG, _IS_SOFT)
+    measures[:, _IS_LOG] = np.log(np.abs(measures[:, _IS_LOG]) + _LOG_FLOOR)
+    measures[:, _IS_SOFT] = np.arcsinh(measures[:, _IS_SOFT])
     return Links(np.repeat(contacts["row"], 2), np.repeat(contacts["other"], 2), beside, share, measures)
 
 
@@ -75,12 +76,12 @@ def _passing(ends: Floats, first: int, origin: complex, along: complex) -> int:
 
 
 @inlined
-def _sound(outlines: Outlines, index: int, offset: float) -> tuple[float, float]:
+def _ray_cast_depth(outlines: Outlines, index: int, offset: float) -> tuple[float, float]:
     """The distance across a polygon, square to a point of its ring, and how squarely the far side faces it."""
     segments, row = outlines.segments, outlines.segments[index].row
     polygon, along = outlines.polygons[row], segments[index].heading
     first_chain, stop_chain = outlines.row_chains[row], outlines.row_chains[row + 1]
-    if stop_chain - first_chain > _MOST_TO_SOUND:
+    if stop_chain - first_chain > _MOST_CHAINS_FOR_A_RAY:
         return 2 * polygon.area / polygon.perimeter, 1.0
     origin, depth, facing = segments[index].start + along * offset, 2 * polygon.perimeter, 0.0
     first, stop = outlines.chain_starts[first_chain], outlines.chain_starts[stop_chain]
@@ -115,8 +116,8 @@ def _measure_side(
     side.course_x, side.course_y = far.real, flip * far.imag
     side.soft_centre_x, side.soft_centre_y = centre.real, flip * centre.imag
     side.log_run_on = 0.3 + scale * (segments[clear].length - clear_offset if outward > 0 else clear_offset)
-    sounded, sounded_offset = walk(segments, index, offset - outward * min(_SOUNDING_AT * length, half_ring))
-    depth, side.facing = _sound(outlines, sounded, sounded_offset)
+    ray, ray_offset = walk(segments, index, offset - outward * min(_RAY_AT * length, half_ring))
+    depth, side.facing = _ray_cast_depth(outlines, ray, ray_offset)
     side.log_depth = 0.1 + depth * scale
     side.axis, side.grid = (polygon.axis * turn * turn).real, (polygon.grid * (turn * turn) * (turn * turn)).real
     side.in_hole, side.log_share = outlines.is_hole[ring], length / polygon.perimeter

@@ -1,1 +1,8 @@
 """The steps that jobs share, from an open map to the columns of a result."""
+
+from toposhape.pipeline.delivering import deliver, deliver_outputs
+from toposhape.pipeline.map import Map
+from toposhape.pipeline.opening import LabelLike, RunKeywords, open_input
+from toposhape.pipeline.predictions import Predictions
+
+__all__ = ["LabelLike", "Map", "Predictions", "RunKeywords", "deliver", "deliver_outputs", "open_input"]

@@ -1,34 +1,32 @@
 """The part of a map that is learnt from."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools, Ints
+from toposhape.arrays import Ints
 from toposhape.feedback import notice
-from toposhape.files import Source, to_arrow
-from toposhape.geometry import Rings
-from toposhape.pipeline.inputs import boxes_in, rings_at, rings_in
-from toposhape.tiles.curve import places_of
+from toposhape.files import to_arrow
+from toposhape.geometry.boxes import hilbert_keys
+from toposhape.pipeline.map import Map
+from toposhape.tiles import Polygons
 from toposhape.tiles.sampling import blocks_to_learn_from
 
 TRAINING_BUDGET = 200_000  # polygons
 
 
-class Sample(NamedTuple):
-    rows: Ints  # in the map, rising
-    rings: Rings
-    codes: Ints
+def training_sample(maps: Sequence[Map], codes: Sequence[Ints], *, seed: int) -> list[Polygons]:
+    """All of each map if they fit the budget together, or else whole blocks that hold labels.
 
-
-def training_sample(sources: Sequence[Source], codes: Sequence[Ints], *, seed: int) -> list[Sample]:
-    """All of each map if they fit the budget together, or else whole blocks that hold labels."""
+    The polygons have their "codes", and their "row" in the map.
+    """
     total = sum(map(len, codes))
     if total <= TRAINING_BUDGET:
-        return [Sample(np.arange(len(own)), rings_in(source), own) for source, own in zip(sources, codes, strict=True)]
-    orders = [_curve_order(source) for source in sources]
+        return [
+            each.polygons().assign(row=np.arange(len(own)), codes=own) for each, own in zip(maps, codes, strict=True)
+        ]
+    orders = [_hilbert_order(each) for each in maps]
     in_order = np.concatenate([own[order] for own, order in zip(codes, orders, strict=True)])
     chosen = blocks_to_learn_from(in_order, TRAINING_BUDGET, seed)
     notice(
@@ -37,24 +35,24 @@ def training_sample(sources: Sequence[Source], codes: Sequence[Ints], *, seed: i
     )
     samples = []
     shares = np.split(chosen, np.cumsum([len(order) for order in orders]))
-    for source, own, order, share in zip(sources, codes, orders, shares, strict=False):
+    for each, own, order, share in zip(maps, codes, orders, shares, strict=False):
         rows = np.sort(order[share])
-        samples.append(Sample(rows, rings_at(source, rows), own[rows]))
+        samples.append(each.polygons(rows).assign(row=rows, codes=own[rows]))
     return samples
 
 
-def with_taught_classes(samples: Sequence[Sample], classes: pa.Array) -> tuple[list[Sample], pa.Array]:
+def with_taught_classes(samples: Sequence[Polygons], classes: pa.Array) -> tuple[list[Polygons], pa.Array]:
     """The samples and classes without any class that has no polygon, which must not look as if it had been learnt."""
-    taught = np.unique(np.concatenate([codes[(codes >= 0) & rings.present] for _, rings, codes in samples]))
+    taught = taught_codes(samples)
     renumbered = np.full(len(classes) + 1, -1, np.int32)  # the last place is for -1
     renumbered[taught] = np.arange(len(taught))
-    return [sample._replace(codes=renumbered[sample.codes]) for sample in samples], classes.take(to_arrow(taught))
+    return [sample.assign(codes=renumbered[sample.codes]) for sample in samples], classes.take(to_arrow(taught))
 
 
-def only_within(area: Bools | None, codes: Ints) -> Ints:
-    """The codes, with none outside the area."""
-    return codes if area is None else np.where(area, codes, -1)
+def taught_codes(samples: Sequence[Polygons]) -> Ints:
+    """The codes that at least one polygon has, rising."""
+    return np.unique(np.concatenate([sample.codes[(sample.codes >= 0) & sample.rings.present] for sample in samples]))
 
 
-def _curve_order(source: Source) -> Ints:
-    return np.argsort(np.concatenate([places_of(boxes) for boxes in boxes_in(source)]), kind="stable")
+def _hilbert_order(map: Map) -> Ints:
+    return np.argsort(np.concatenate([hilbert_keys(boxes) for boxes in map.boxes()]), kind="stable")

@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.files import Source
 from toposhape.geometry import Rings, read_rings
 from toposhape.geometry.sizes import areas_and_perimeters
-from toposhape.pipeline.inputs import frame_of, wkb_batches
+from toposhape.pipeline.map import Map
 
 
 class Survey(NamedTuple):
@@ -19,10 +18,9 @@ class Survey(NamedTuple):
     notes: Ints
 
 
-def survey(source: Source) -> Survey:
-    frame = frame_of(source)
-    pieces = (_survey_of(read_rings(wkb, frame)) for wkb in wkb_batches(source))
-    return Survey(*map(np.concatenate, zip(*pieces, strict=True)))
+def survey(map: Map) -> Survey:
+    pieces = (_survey_of(read_rings(wkb, map.frame)) for wkb in map.geometry())
+    return Survey(*(np.concatenate(column) for column in zip(*pieces, strict=True)))
 
 
 def _survey_of(rings: Rings) -> Survey:

@@ -17,7 +17,8 @@ from toposhape.files.columns import listed
 from toposhape.files.wkb import to_shapely
 from toposhape.limits import MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
-from toposhape.pipeline.inputs import frame_of, nothing_in_area, wkb_batches
+from toposhape.pipeline.area import nothing_in_area
+from toposhape.pipeline.map import Map
 
 _SLOW_ROWS = 200_000
 
@@ -68,7 +69,7 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     if drawing.row_count > _SLOW_ROWS:
         inform(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
     geometries = _geometries(drawing)
-    found = find_faces(geometries, frame_of(drawing, needs_polygons=False), gap)
+    found = find_faces(geometries, Map(drawing, needs_polygons=False).frame, gap)
     if found.slivers_dropped and not len(found.polygons):
         raise InputError(
             f"{drawing.name} encloses nothing as wide as {gap:g} m. Check `units=`, or try a smaller `gap=`."
@@ -104,7 +105,7 @@ def blank_map(drawing: Source) -> Source:
 
 
 def _geometries(source: Source) -> Array:
-    return np.concatenate([np.empty(0, object), *map(to_shapely, wkb_batches(source))])
+    return np.concatenate([np.empty(0, object), *map(to_shapely, Map(source).geometry())])
 
 
 def _meets(geometries: Array, bbox: Sequence[float] | None) -> Bools:

@@ -6,6 +6,8 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.files import Source
+from toposhape.pipeline.map import Map
+from toposhape.pipeline.predictions import Predictions, widened
 
 
 @dataclass(frozen=True)
@@ -24,3 +26,9 @@ class MapView:
     reasons: pa.Array | pa.ChunkedArray | None = None
     keep: Bools | None = None  # the rows to show; None for all
     title: str = ""
+
+    @staticmethod
+    def of(map: Map, predictions: Predictions) -> "MapView":
+        """The predictions for every row of a map."""
+        classes, probabilities = predictions.classes, widened(predictions.probabilities, len(predictions.classes))
+        return MapView(map.source, classes, probabilities, predictions.codes, keep=map.area, title=map.name)

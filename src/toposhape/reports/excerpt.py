@@ -19,7 +19,7 @@ from toposhape.files import Source, to_arrow, to_numpy
 from toposhape.files.columns import as_text
 from toposhape.geometry import Rings, read_boxes, read_rings
 from toposhape.geometry.boxes import overlapping
-from toposhape.pipeline.inputs import frame_of
+from toposhape.pipeline import Map
 
 MAX_POLYGONS = 250_000
 MAX_VERTICES = 12_000_000
@@ -72,7 +72,7 @@ def excerpt_of(
             f"The page shows {len(shown.rows):,} of {len(rows):,}: the {np.isin(centres, shown.rows).sum():,} {kind}, "
             "with their surroundings."
         )
-    rings = read_rings(shown.wkb, frame_of(source))
+    rings = read_rings(shown.wkb, Map(source).frame)
     if not rings.present.any():
         raise InputError(f"{source.name} has no polygon to show. Check the file and `layer=`.")
     boxes = rings.boxes()
@@ -123,7 +123,7 @@ def _all_of(pieces: Iterator[_Piece]) -> _Piece | None:
 
 def _ranker(source: Source, pieces: Iterator[_Piece], centres: Ints) -> Callable[[_Piece], Floats]:
     """Ranks the centres first, in order, and then the surroundings of each in turn. Other rows rank as infinity."""
-    frame = frame_of(source)
+    frame = Map(source).frame
     windows = np.full((len(centres), 4), np.nan)
     for piece in pieces:
         _, places, ranks = np.intersect1d(piece.rows, centres, assume_unique=True, return_indices=True)

@@ -6,15 +6,14 @@ import numpy as np
 import shapely
 
 from toposhape.arrays import Floats, Ints
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, open_map, read_labels
+from toposhape.files import MapLike, ReadKeywords, read_labels
 from toposhape.files.class_map import class_names
 from toposhape.geometry import Rings
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.rings import in_local_metres
 from toposhape.jobs.cluster import Grouping, measure_shapes
 from toposhape.palette import class_colours
-from toposhape.pipeline.inputs import area_mask, rings_at
-from toposhape.pipeline.sampling import only_within
+from toposhape.pipeline import open_input
 from toposhape.reports.page import Page, render
 
 _MEMBERS_SHOWN = 10
@@ -37,20 +36,21 @@ class _Group(NamedTuple):
 
 def gallery(map: MapLike, label: str = "cluster", **options: Unpack[ReadKeywords]) -> Page:
     """Draw typical shapes for each value of a column, such as the one that `toposhape.cluster` adds."""
-    source = open_map(map, ReadOptions(**options))
+    opened = open_input(map, **options)
+    source = opened.source
     added = {} if source.frame is None else source.frame.attrs.get("toposhape", {}).get("columns", {})
     labels = read_labels([source], added.get(label, label))
-    features, _ = measure_shapes(source)
+    features, _ = measure_shapes(opened)
     names = [("Cluster " if label == "cluster" else "") + name for name in class_names(labels.classes)]
-    numbers = only_within(area_mask(source), np.where(np.isfinite(features[:, 0]), labels.codes[0], -1))
-    return gallery_page(Grouping(source, names, numbers, features))
+    numbers = opened.within_area(np.where(np.isfinite(features[:, 0]), labels.codes[0], -1))
+    return gallery_page(Grouping(opened, names, numbers, features))
 
 
 def gallery_page(grouping: Grouping) -> Page:
     members = [np.flatnonzero(grouping.numbers == number) for number in range(len(grouping.names))]
     shown = [_typical(rows, grouping.features[rows]) if len(rows) else rows for rows in members]
     rows = np.sort(np.concatenate([np.zeros(0, int), *shown]))
-    rings = in_local_metres(rings_at(grouping.source, rows))
+    rings = in_local_metres(grouping.map.polygons(rows).rings)
     drawings = {row: _draw(rings.take(np.array([place])), row) for place, row in enumerate(rows.tolist())}
     groups = [
         _Group(name, colour, len(everyone), [drawings[row] for row in typical])
@@ -61,7 +61,7 @@ def gallery_page(grouping: Grouping) -> Page:
     ]
     return render(
         "reports/web/gallery.html",
-        title=f"Shapes of {grouping.source.name}",
+        title=f"Shapes of {grouping.map.name}",
         groups=groups,
         total=sum(map(len, members)),
         remark=grouping.remark,

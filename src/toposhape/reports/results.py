@@ -11,7 +11,7 @@ from toposhape.files import MapLike, ReadOptions, Source, open_map, read_labels,
 from toposhape.files.added import companion, latest_prediction
 from toposhape.files.class_map import class_names
 from toposhape.files.columns import as_text, listed
-from toposhape.pipeline.inputs import area_mask
+from toposhape.pipeline import Map
 from toposhape.pipeline.view import MapView
 
 
@@ -47,7 +47,7 @@ def view_of(result: MapLike, label: str | None, predicted: str | None, options: 
         given,
         suspicion=np.concatenate([_numbers(batch[0]) for batch in source.batches([suspicion])]) if suspicion else None,
         reasons=pa.chunked_array(map(as_text, source.column(reason).chunks)) if suspicion and reason else None,
-        keep=area_mask(source),
+        keep=Map(source).area,
     )
 
 

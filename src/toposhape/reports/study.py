@@ -12,9 +12,10 @@ import pyarrow as pa
 from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.errors import OutputError
 from toposhape.feedback import progress
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, atomic_path, check_path, open_map, write_csv
+from toposhape.files import MapLike, ReadKeywords, atomic_path, check_path, write_csv
 from toposhape.jobs.study import Outcome, run_study
 from toposhape.palette import class_colours
+from toposhape.pipeline import open_input
 from toposhape.reports.page import Page, render
 from toposhape.reports.scatter import Space
 from toposhape.text import table
@@ -69,12 +70,12 @@ def study(
     Outlines are resampled to this many `points`. With `compare`, the shape and context methods are trained and scored
     too, which takes most of the time. With `out`, the study is also saved in that folder.
     """
-    sources = open_map(train, ReadOptions(**options)), open_map(test, ReadOptions(**options))
+    maps = open_input(train, label, **options), open_input(test, label, **options)
     if out is not None:
-        check_path(out, sources, overwrite=overwrite)
+        check_path(out, [each.source for each in maps], overwrite=overwrite)
         if Path(out).is_file():
             raise OutputError(f"{out} is a file, and a study is a folder. Give the output another name.")
-    outcome = run_study(*sources, label, points=points, compare=compare, seed=seed)
+    outcome = run_study(*maps, points=points, compare=compare, seed=seed)
     finished = Study(outcome.tables, _page(outcome))
     if out is not None:
         finished.save(out, overwrite=overwrite)

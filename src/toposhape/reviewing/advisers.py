@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.geometry import Rings
-from toposhape.models import Model, run_whole
-from toposhape.models.audit import Inspection, Mistakes, cross_fitted, reasons_for
-from toposhape.models.learner import Learner
-from toposhape.pipeline.running import announce_unlikeness, widened
+from toposhape.models import Model
+from toposhape.models.active_learning import ActiveLearner
+from toposhape.models.audit import Inspection, NoiseModel, cross_fit, reasons_for
+from toposhape.models.notices import announce_drift
+from toposhape.pipeline.predictions import widened
 from toposhape.reports.findings import LEAST_DOUBT
+from toposhape.tiles import Polygons, run_in_memory
 
 _QUEUE_LENGTH = 50
 _CORRECTIONS_TO_RETRAIN = 25
@@ -44,16 +45,16 @@ class Auditor:
 
     name = "Suspect codes"
 
-    def __init__(self, rings: Rings, given: Ints, model: Model | None, seed: int) -> None:
-        self.rows: Bools = (given >= 0) & rings.present
-        self._rings, self._model, self._seed = rings, model, seed
+    def __init__(self, polygons: Polygons, given: Ints, model: Model | None, seed: int) -> None:
+        self.rows: Bools = (given >= 0) & polygons.rings.present
+        self._polygons, self._model, self._seed = polygons, model, seed
         self._trained: tuple[pa.Array, Ints, Inspection] | None = None
 
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
         inspection, every_row = self._inspection(classes, codes), slice(None)
-        outputs = run_whole(inspection, self._rings, inspection.marked(codes))
-        mistakes = Mistakes.fit(outputs, codes, self_taught=inspection.self_taught)
-        suspicion = mistakes.suspicion(outputs, codes, every_row)
+        outputs = run_in_memory(inspection, self._polygons.assign(codes=codes))
+        noise = NoiseModel.fit(outputs, codes, cross_fitted=inspection.cross_fitted)
+        suspicion = noise.suspicion(outputs, codes, every_row)
         rows = np.flatnonzero(self.rows & visible & (suspicion >= LEAST_DOUBT))
         queue = rows[np.argsort(-suspicion[rows], kind="stable")]
         probabilities = widened(outputs["probabilities"], len(classes))
@@ -66,11 +67,12 @@ class Auditor:
         if self._trained is not None:
             old_classes, old_codes, inspection = self._trained
             is_due = np.count_nonzero(codes != old_codes) >= _CORRECTIONS_TO_RETRAIN
-            is_teachable = len(np.unique(codes[(codes >= 0) & self._rings.present])) > 1
+            is_teachable = len(np.unique(codes[(codes >= 0) & self._polygons.rings.present])) > 1
             if classes.equals(old_classes) and not (is_due and is_teachable):
                 return inspection
-        self._trained = classes, codes.copy(), cross_fitted(self._rings, codes, classes, seed=self._seed)
-        return self._trained[2]
+        inspection, fold = cross_fit(self._polygons.assign(codes=codes), classes, seed=self._seed)
+        self._trained, self._polygons = (classes, codes.copy(), inspection), self._polygons.assign(fold=fold)
+        return inspection
 
 
 class Coder:
@@ -78,15 +80,15 @@ class Coder:
 
     name = "Uncoded polygons"
 
-    def __init__(self, rings: Rings, given: Ints, model: Model | None, guesser: Model | None, seed: int) -> None:
-        self.rows: Bools = (given < 0) & rings.present
-        self._present = rings.present
-        self._learner = Learner(rings, seed=seed, model=model)
+    def __init__(self, polygons: Polygons, given: Ints, model: Model | None, guesser: Model | None, seed: int) -> None:
+        self.rows: Bools = (given < 0) & polygons.rings.present
+        self._present = polygons.rings.present
+        self._learner = ActiveLearner(polygons, seed=seed, model=model)
         self._keeps_guessing = model is not None
         self._guesses = None
         if guesser is not None:
-            outputs = run_whole(guesser.program(), rings)
-            announce_unlikeness(guesser, outputs)
+            outputs = run_in_memory(guesser.program(), polygons)
+            announce_drift(guesser.warnings, outputs)
             self._guesses = outputs["probabilities"]
 
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
@@ -94,13 +96,13 @@ class Coder:
         # With nothing to go on, every class is as likely as another, and the queue is chosen for variety alone.
         chances = np.full((len(codes), len(classes)), 1 / len(classes)) if probabilities is None else probabilities
         candidates = np.where(visible[:, None], chances, np.float32("nan"))
-        queue = self._learner.worth_a_look(candidates, codes, _QUEUE_LENGTH)
+        queue = self._learner.query(candidates, codes, _QUEUE_LENGTH)
         return Advice(classes, np.full_like(chances, np.nan) if probabilities is None else probabilities, queue)
 
     def _probabilities(self, codes: Ints, class_count: int) -> Floats | None:
         """None if there is no guesser, and fewer than two classes to learn from."""
         known = codes[(codes >= 0) & self._present]
-        learnt = self._learner.learn(codes, class_count) if len(np.unique(known)) > 1 else None
+        learnt = self._learner.fit_predict(codes, class_count) if len(np.unique(known)) > 1 else None
         if self._guesses is None:
             return learnt
         guesses = widened(self._guesses, class_count)

@@ -18,7 +18,6 @@ from toposhape.files import (
     Labels,
     MapLike,
     ReadKeywords,
-    ReadOptions,
     Source,
     check_output,
     read_labels,
@@ -26,9 +25,10 @@ from toposhape.files import (
 )
 from toposhape.files.class_map import class_names
 from toposhape.jobs.polygonize import open_polygons
-from toposhape.models import Model, load
-from toposhape.pipeline.inputs import LabelLike, area_mask, rings_in, with_label_column, wkb_batches
-from toposhape.pipeline.running import ModelLike, announce_notes, announce_unknown_codes, chosen_model
+from toposhape.models import Model, ModelLike, chosen_model, load
+from toposhape.models.notices import announce_unknown_codes
+from toposhape.pipeline import LabelLike, Map, open_input
+from toposhape.pipeline.notes import announce_notes
 from toposhape.reviewing.advisers import Adviser, Auditor, Coder
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.edits import digest_of
@@ -66,8 +66,10 @@ def review(
         seed: The seed of every random choice.
         on_ready: Called with the page's secret address once it is being served.
     """
-    map, label = with_label_column(map, label)
-    source = open_polygons(map, ReadOptions(**options), label, out=out, overwrite=True)  # the journal decides that
+    opened = open_input(
+        map, label, out=out, overwrite=True, opener=open_polygons, **options
+    )  # the journal decides that
+    source, label = opened.source, opened.label
     with listen(port) as listener, open_session(source, Path(out), label, model, overwrite, seed) as session:
         finished = threading.Event()
         with suppress(KeyboardInterrupt), serve(session, listener, finished.set) as address:
@@ -93,7 +95,9 @@ def open_session(
     own_labels = _labels(source, label)
     guesser = model or (None if len(own_labels.classes) else load("starter"))
     labels = own_labels if guesser is None else own_labels.against(guesser.classes)
-    rings, keep, given = rings_in(source), area_mask(source), labels.codes[0]
+    opened = Map(source)
+    polygons, keep, given = opened.polygons(), opened.area, labels.codes[0]
+    rings = polygons.rings
     wanted = rings.present if keep is None else rings.present & keep
     if not wanted.any():
         raise InputError(f"{source.name} has no polygon to review. Check the file, `layer=` and `where=`.")
@@ -110,9 +114,9 @@ def open_session(
         advisers: list[Adviser] = []
         audited = coding.codes[rings.present & (given >= 0)]  # as the journal leaves them
         if (given[wanted] >= 0).any() and _can_audit(labels.classes, audited, model):
-            advisers.append(Auditor(rings, given, model, seed))
+            advisers.append(Auditor(polygons, given, model, seed))
         if (given[wanted] < 0).any():
-            advisers.append(Coder(rings, given, model, guesser, seed))
+            advisers.append(Coder(polygons, given, model, guesser, seed))
         advisers.sort(key=lambda adviser: -(adviser.rows & wanted).sum())  # the page opens on the larger job
         with closing(Session(source, rings, keep, coding, advisers, out)) as session:
             yield session
@@ -122,7 +126,7 @@ def _can_audit(classes: pa.Array, codes: Ints, model: Model | None) -> bool:
     """Whether there is a model that knows some of the codes, or else enough of them to learn from."""
     if model is None:
         return len(codes) >= _FEWEST_TO_AUDIT and len(np.unique(codes)) > 1
-    announce_unknown_codes(model, classes, "are not audited")
+    announce_unknown_codes(model.classes, classes, "are not audited")
     return bool((codes < len(model.classes)).any())
 
 
@@ -136,6 +140,6 @@ def _digest(source: Source, labels: Labels) -> str:
     """Of the outlines in order, and their codes. A copy of the file has the same, under any name or date."""
     digest = hashlib.sha256(json.dumps(class_names(labels.classes)).encode())
     digest.update(labels.codes[0].astype("<i4").tobytes())
-    for wkb in wkb_batches(source):
+    for wkb in Map(source).geometry():
         digest.update(b"".join(outline or b"-" for outline in wkb.to_pylist()))
     return digest.hexdigest()

@@ -14,7 +14,8 @@ from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import Result, Source, text_array, to_arrow
 from toposhape.geometry import Rings
-from toposhape.pipeline.running import likeliest, note_column
+from toposhape.pipeline.notes import note_column
+from toposhape.pipeline.predictions import likeliest
 from toposhape.pipeline.view import MapView
 from toposhape.reports.excerpt import excerpt_of
 from toposhape.reports.findings import Findings

@@ -13,6 +13,7 @@ from toposhape.feedback import inform, notice
 
 _SUFFIX = ".toposhape-work"
 _RUN = "run-"
+_LAYOUT = "layout.0"  # the first bundle of a run that is worth keeping
 
 
 @contextmanager
@@ -24,7 +25,9 @@ def work_folder(out: Path, parent: Path | None, fingerprint: str) -> Iterator[Pa
     root = (parent or out.parent).absolute() / f"{out.name}{place}{_SUFFIX}"
     folder = root / f"{_RUN}{fingerprint}"
     for earlier in root.glob(_RUN + "[0-9a-f]" * len(fingerprint)):
-        if earlier == folder:
+        if not (earlier / _LAYOUT).exists():
+            _remove(earlier)
+        elif earlier == folder:
             inform(f"Resuming from the finished tiles in {root}.")
         else:
             inform(f"Starting afresh: the tiles in {root} came from another input, model or options.")
@@ -62,9 +65,9 @@ def _explained(folder: Path) -> Iterator[None]:
 
 
 def _remove(folder: Path) -> None:
-    # Renamed first: half a folder, left by a kill during removal, must never be resumed from.
+    # The layout goes first: half a folder, left by a kill or by a file that Windows holds, must never be resumed from.
     with suppress(OSError):
-        folder = folder.rename(folder.with_name(_RUN + "0" * (len(folder.name) - len(_RUN))))
+        (folder / _LAYOUT).unlink()
     shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         folder.parent.rmdir()

@@ -1,89 +1,50 @@
-"""Sorting a map into tiles in one pass, whatever its row order: an external sort along the curve."""
+"""Sorting a map into tiles in one pass, whatever its row order: an external sort along the Hilbert curve."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
 from toposhape.feedback import progress
-from toposhape.geometry import MetricFrame, Rings, read_rings
+from toposhape.geometry.boxes import hilbert_keys
 from toposhape.threads import thread_count, thread_pool
-from toposhape.tiles.curve import places_of
-from toposhape.tiles.store import Bundle, Store
+from toposhape.tiles.polygons import Polygons
+from toposhape.tiles.store import Store
 
-LOAD_ROWS = 250_000
-_LOAD_BYTES = 64 * 2**20
 _LOADS_AT_ONCE = 4  # at most, to bound memory on a machine with many cores
 _VERTICES_PER_POLYGON = 100  # a larger polygon counts as several, so that tiles of detailed maps are no heavier
 _MARKS_PER_TILE = 256
 
 
 class Load(NamedTuple):
-    """Consecutive rows of the map."""
+    """Consecutive rows of the map, which a worker thread will read."""
 
     first: int
-    wkb: pa.ChunkedArray
-
-
-class Rows(NamedTuple):
-    """Some of the map's rows."""
-
-    rings: Rings
-    numbers: Ints  # in the map
-    codes: Ints
-    places: Ints  # on the curve
-
-    def take(self, rows: Ints) -> "Rows":
-        return Rows(self.rings.take(rows), self.numbers[rows], self.codes[rows], self.places[rows])
-
-    def bundle(self) -> Bundle:
-        return self.rings._asdict() | {"numbers": self.numbers, "codes": self.codes, "places": self.places}
-
-    @staticmethod
-    def of(bundle: Bundle) -> "Rows":
-        rings = Rings(*(bundle[name] for name in Rings._fields))
-        return Rows(rings, bundle["numbers"], bundle["codes"], bundle["places"])
-
-    @staticmethod
-    def join(pieces: list["Rows"]) -> "Rows":
-        rings, *columns = zip(*pieces, strict=True)
-        return Rows(Rings.join(rings), *map(np.concatenate, columns))
+    rows: int
+    read: Callable[[], Polygons]
 
 
 class Layout(NamedTuple):
     """How the map was cut up."""
 
     load_starts: Ints  # (loads + 1), row numbers
-    tile_starts: Ints  # (tiles + 1), places on the curve
+    tile_starts: Ints  # (tiles + 1), keys
 
     @property
     def tiles(self) -> int:
         return len(self.tile_starts) - 1
 
 
-def loads_of(batches: Iterable[pa.Array]) -> Iterator[Load]:
-    """Group batches of WKB into loads of bounded size."""
-    first, rows, size = 0, 0, 0
-    held: list[pa.Array] = []
-    for batch in batches:
-        if rows >= LOAD_ROWS or size >= _LOAD_BYTES:
-            yield Load(first, pa.chunked_array(held))
-            first, rows, size, held = first + rows, 0, 0, []
-        held.append(batch)
-        rows, size = rows + len(batch), size + batch.nbytes
-    yield Load(first, pa.chunked_array(held))
-
-
 class Sorter(NamedTuple):
-    """Puts sorted loads in the store, and chooses where along the curve each tile starts."""
+    """Puts sorted loads in the store, and chooses where each tile starts.
 
-    frame: MetricFrame
+    Each polygon gains two columns: its "row" in the map, and the "key" that it is sorted by.
+    """
+
     tile_size: int
-    codes: Ints | None
     wanted: Bools | None
     spatial: bool  # False where no neighbours are needed, and tiles can be runs of rows
 
@@ -95,7 +56,7 @@ class Sorter(NamedTuple):
                 if len(running) >= min(thread_count(), _LOADS_AT_ONCE):
                     marks.append(running.popleft().result())
                 running.append(pool.submit(self._sort_load, load, number, store))
-                load_starts.append(load.first + len(load.wkb))
+                load_starts.append(load.first + load.rows)
             marks += [future.result() for future in running]
         return Layout(np.array(load_starts), self._tile_starts(np.sort(np.concatenate(marks))))
 
@@ -104,16 +65,16 @@ class Sorter(NamedTuple):
         return max(1, self.tile_size // _MARKS_PER_TILE)
 
     def _sort_load(self, load: Load, number: int, store: Store) -> Ints:
-        """Store one load in curve order, and return the places of evenly spaced rows of it."""
-        rings = read_rings(load.wkb, self.frame)
-        numbers = load.first + np.arange(rings.rows)
-        codes = np.full(rings.rows, -1, np.int32) if self.codes is None else self.codes[numbers]
-        rows = Rows(rings, numbers, codes, places_of(rings.boxes()) if self.spatial else numbers)
-        order = np.argsort(rows.places)
-        rows = rows.take(order if self.wanted is None else order[self.wanted[numbers[order]]])
-        store.put("load", number, rows.bundle())
-        vertices = np.diff(rows.rings.ring_starts[rows.rings.row_starts])
-        return np.repeat(rows.places, 1 + vertices // _VERTICES_PER_POLYGON)[:: self._mark_spacing].copy()
+        """Store one load in order, and return the keys of evenly spaced rows of it."""
+        polygons, rows = load.read(), load.first + np.arange(load.rows)
+        keys = hilbert_keys(polygons.rings.boxes()) if self.spatial else rows
+        polygons = polygons.assign(row=rows, key=keys)
+        if self.spatial or self.wanted is not None:
+            order = np.argsort(keys)
+            polygons = polygons.take(order if self.wanted is None else order[self.wanted[rows[order]]])
+        store.put("load", number, polygons.to_bundle())
+        vertices = np.diff(polygons.rings.ring_starts[polygons.rings.row_starts])
+        return np.repeat(polygons.columns["key"], 1 + vertices // _VERTICES_PER_POLYGON)[:: self._mark_spacing].copy()
 
     def _tile_starts(self, marks: Ints) -> Ints:
         tiles = -(-len(marks) // (self.tile_size // self._mark_spacing))
@@ -121,13 +82,13 @@ class Sorter(NamedTuple):
         return np.append(starts, np.iinfo(np.int64).max)
 
 
-def rows_of_tile(store: Store, layout: Layout, tile: int) -> Rows:
-    """Collect a tile's stretch of the curve from every load."""
+def polygons_of_tile(store: Store, layout: Layout, tile: int) -> Polygons:
+    """Collect a tile's range of keys from every load."""
     pieces = []
     for number in range(len(layout.load_starts) - 1):
-        load = Rows.of(store.get("load", number))
-        start, stop = np.searchsorted(load.places, layout.tile_starts[tile : tile + 2])
+        load = Polygons.from_bundle(store.get("load", number))
+        start, stop = np.searchsorted(load.columns["key"], layout.tile_starts[tile : tile + 2])
         if start < stop:
-            pieces.append(load.take(np.arange(start, stop)))
-    rows = Rows.join(pieces)
-    return rows.take(np.argsort(rows.places, kind="stable")) if len(pieces) > 1 else rows
+            pieces.append(load if stop - start == load.rows else load.take(np.arange(start, stop)))
+    polygons = Polygons.join(pieces)
+    return polygons.take(np.argsort(polygons.columns["key"], kind="stable")) if len(pieces) > 1 else polygons

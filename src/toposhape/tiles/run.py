@@ -2,7 +2,7 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import chain
@@ -10,17 +10,15 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-
-from toposhape.arrays import Bools, Ints
+from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.feedback import progress
-from toposhape.geometry import MetricFrame
-from toposhape.models.base import Program
 from toposhape.tiles.folder import scratch_folder, work_folder
-from toposhape.tiles.loads import Layout, Sorter, loads_of
+from toposhape.tiles.loads import Layout, Load, Sorter
+from toposhape.tiles.polygons import Bundle, Polygons
+from toposhape.tiles.program import Program
 from toposhape.tiles.stages import Stages
-from toposhape.tiles.store import Bundle, FolderStore, MemoryStore, Store
+from toposhape.tiles.store import FolderStore, MemoryStore, Store
 from toposhape.tiles.workers import Workers, connected, dask_workers, local_workers, own_version
 
 TILE_SIZE = 32_768
@@ -42,24 +40,21 @@ class Tiling:
 @contextmanager
 def run_in_tiles(
     program: Program,
-    batches: Iterable[pa.Array],
+    loads: Iterator[Load],
     rows: int,
-    frame: MetricFrame,
     tiling: Tiling,
     *,
-    codes: Ints | None = None,
     wanted: Bools | None = None,
-    resume: tuple[Path, Callable[[], str]] | None = None,
+    resume: tuple[Path, Callable[[], object]] | None = None,
 ) -> Iterator[Bundle]:
-    """Give the program's outputs, and each row's ``note``, for a map of `rows` rows in batches of WKB.
+    """Give the program's outputs, and each row's "note", for a map of `rows` rows.
 
     The outputs may be on disk, and last until the block ends. Only `wanted` rows are worked on. A run can be resumed
-    if `resume` has the file that it is for, and a way to get the map's fingerprint.
+    if `resume` has the file that it is for, and a way to get everything that the loads depend on.
     """
-    sorter = Sorter(frame, tiling.tile_size or TILE_SIZE, codes, wanted, spatial=program.rounds > 0)
-    loads = loads_of(batches)
+    sorter = Sorter(tiling.tile_size or TILE_SIZE, wanted, spatial=program.rounds > 0)
     first = next(loads)
-    small = len(first.wkb) == rows and rows <= (tiling.tile_size or rows)
+    small = first.rows == rows and rows <= (tiling.tile_size or rows)
     parent = None if tiling.work_dir is None else Path(tiling.work_dir)
 
     with connected(tiling.scheduler) as client, ExitStack() as stack:
@@ -74,12 +69,20 @@ def run_in_tiles(
             store = FolderStore(stack.enter_context(work_folder(out, parent, fingerprint)))
         if not store.has("layout", 0):
             store.put("layout", 0, sorter.sort(chain([first], loads), store)._asdict())
-        stages = Stages(program, store, Layout(**store.get("layout", 0)))
+        # Copied, since Windows cannot remove a file that is still mapped.
+        stages = Stages(program, store, Layout(*(array.copy() for array in store.get("layout", 0).values())))
         with local_workers(stages) if client is None else dask_workers(stages, client) as workers:
             _run_stages(stages, workers)
         store.drop("fixed")
         store.drop("stack")  # of a run that was stopped while writing
         yield store.stack(stages.results())
+
+
+def run_in_memory(program: Program, polygons: Polygons) -> Bundle:
+    """`run_in_tiles` for polygons that are in memory already, as one tile."""
+    load = Load(0, polygons.rows, lambda: polygons)
+    with run_in_tiles(program, iter([load]), polygons.rows, Tiling(tile_size=2**31)) as outputs:
+        return outputs
 
 
 def _run_stages(stages: Stages, workers: Workers) -> None:

@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from toposhape.arrays import Array, Ints
-from toposhape.models.base import Program
 from toposhape.tiles.halo import Cover, cover_of, extent_of, meeting
-from toposhape.tiles.loads import Layout, Rows, rows_of_tile
-from toposhape.tiles.store import Bundle, Store, joined
+from toposhape.tiles.loads import Layout, polygons_of_tile
+from toposhape.tiles.polygons import Bundle, Polygons, joined
+from toposhape.tiles.program import Program
+from toposhape.tiles.store import Store
 
 _COLLECT, _START = -2, -1  # the stages before round 0
-_SPENT = {_COLLECT: ["load"], _START: ["load", "rows", "cover"]}  # after a round, it is the state that the round read
+_SPENT = {_COLLECT: ["load"], _START: ["load", "polygons", "cover"]}  # after a round, the state that it read
+_PASSED_ON = ("row", "fingerprint")  # columns that go from a tile straight into its results
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,8 @@ class Stages:
     def run(self, stage: int, tile: int) -> None:
         """Do a stage on one tile. Doing it twice does no harm."""
         if not self.program.rounds:  # no halo to wait for
-            rows = rows_of_tile(self.store, self.layout, tile)
-            product = self._finish(_identity(rows), *self.program.start(rows.rings, rows.codes, rows.rings.rows))
+            own = polygons_of_tile(self.store, self.layout, tile)
+            product = self._finish(_identity(own), *self.program.start(own, own.rows))
         elif stage == _COLLECT:
             product = self._collect(tile)
         elif stage == _START:
@@ -58,14 +61,18 @@ class Stages:
 
     def results(self) -> Iterator[Bundle]:
         """The program's outputs, a load at a time, in the map's row order. Rows that were left out get NaN or 0."""
-        like = {name: array[:0] for name, array in self.store.get("result", 0).items() if name != "numbers"}
-        for first, last in zip(self.layout.load_starts[:-1], self.layout.load_starts[1:], strict=True):
-            piece = {name: _blank(last - first, array) for name, array in like.items()}
+        for first, last in pairwise(self.layout.load_starts):
+            piece: dict[str, Array] = {}
             for tile in range(self.layout.tiles):
-                result = self.store.get("result", tile)
-                start, stop = np.searchsorted(result["numbers"], [first, last])
-                for name, array in piece.items():
-                    array[result["numbers"][start:stop] - first] = result[name][start:stop]
+                result = dict(self.store.get("result", tile))
+                rows = result.pop("row")
+                start, stop = np.searchsorted(rows, [first, last])
+                if stop - start == last - first:  # one tile has the whole load
+                    piece = {name: array[start:stop] for name, array in result.items()}
+                    break
+                piece = piece or {name: _blank(last - first, array) for name, array in result.items()}
+                for name, array in result.items():
+                    piece[name][rows[start:stop] - first] = array[start:stop]
             yield piece
 
     def _product(self, stage: int) -> str:
@@ -75,17 +82,20 @@ class Stages:
         return "result" if stage == self.program.rounds - 1 else f"state-{stage + 1}"
 
     def _collect(self, tile: int) -> Bundle:
-        rows = rows_of_tile(self.store, self.layout, tile)
-        self.store.put("rows", tile, rows.bundle())
-        return cover_of(rows.rings)._asdict()
+        own = polygons_of_tile(self.store, self.layout, tile)
+        self.store.put("polygons", tile, own.to_bundle())
+        return cover_of(own.rings)._asdict()
+
+    def _polygons(self, tile: int) -> Polygons:
+        return Polygons.from_bundle(self.store.get("polygons", tile))
 
     def _cover(self, tile: int) -> Cover:
         return Cover(**self.store.get("cover", tile))
 
     def _start(self, tile: int) -> Bundle:
-        own, halo = Rows.of(self.store.get("rows", tile)), self._halo(tile)
-        rows = Rows.join([own, *(Rows.of(self.store.get("rows", other)).take(halo[other]) for other in halo)])
-        fixed, state = self.program.start(rows.rings, rows.codes, own.rings.rows)
+        own, halo = self._polygons(tile), self._halo(tile)
+        with_halo = Polygons.join([own, *(self._polygons(other).take(halo[other]) for other in halo)])
+        fixed, state = self.program.start(with_halo, own.rows)
         self.store.put("fixed", tile, fixed)
         self.store.put("identity", tile, _identity(own))
         self.store.put("halo", tile, {str(other): halo[other] for other in halo})
@@ -99,7 +109,7 @@ class Stages:
         return {other: rows for other, rows in halo.items() if len(rows)}
 
     def _step(self, stage: int, tile: int) -> Bundle:
-        before, fixed = self._product(stage - 1), dict(self.store.get("fixed", tile))
+        before, fixed = self._product(stage - 1), self.store.get("fixed", tile)
         halo = self.store.get("halo", tile)
         pieces: list[Bundle] = [{"state": self.store.get(before, int(other))["state"][halo[other]]} for other in halo]
         state = self.program.step(stage, fixed, joined([self.store.get(before, tile), *pieces])["state"])
@@ -107,13 +117,13 @@ class Stages:
             return {"state": state}
         return self._finish(self.store.get("identity", tile), fixed, state)
 
-    def _finish(self, identity: Bundle, fixed: dict[str, Array], state: Array) -> Bundle:
-        order = np.argsort(identity["numbers"])
+    def _finish(self, identity: Bundle, fixed: Bundle, state: Array) -> Bundle:
+        order = np.argsort(identity["row"]) if self.program.rounds else slice(None)
         return {name: array[order] for name, array in {**self.program.finish(fixed, state), **identity}.items()}
 
 
-def _identity(rows: Rows) -> Bundle:
-    return {"numbers": rows.numbers, "note": rows.rings.note}
+def _identity(own: Polygons) -> Bundle:
+    return {"note": own.rings.note} | {name: own.columns[name] for name in _PASSED_ON if name in own.columns}
 
 
 def _blank(rows: int, like: Array) -> Array:

@@ -3,18 +3,18 @@
 import json
 import mmap
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol
 from uuid import uuid4
 
 import numpy as np
 from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 from toposhape.arrays import Array
-
-Bundle: TypeAlias = Mapping[str, Array]
+from toposhape.tiles.polygons import Bundle, joined
 
 _ALIGNMENT = 64
 
@@ -93,7 +93,8 @@ class FolderStore:
 
     def drop(self, kind: str) -> None:
         for path in self.folder.glob(f"{kind}.*"):
-            path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that is still mapped
+                path.unlink()
 
     def stack(self, pieces: Iterable[Bundle]) -> Bundle:
         stem, files = f"stack.{uuid4().hex}", {}
@@ -124,13 +125,6 @@ class _ArraysOnDisk(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._files)
-
-
-def joined(pieces: list[Bundle]) -> Bundle:
-    """The pieces' arrays, joined end to end in memory."""
-    if len(pieces) == 1:
-        return pieces[0]
-    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def _bytes_of(array: Array) -> memoryview:

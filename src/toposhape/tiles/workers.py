@@ -1,9 +1,10 @@
 """Who runs the tasks of a stage: this machine's threads, or the workers of a Dask scheduler."""
 
+import pickle
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, as_completed
+from concurrent.futures import FIRST_COMPLETED, CancelledError, as_completed, wait
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from toposhape.tiles.stages import Stages
 Workers: TypeAlias = Callable[[int, list[int]], Iterator[None]]
 
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.5  # between looks at whether the scheduler is still there
 
 
 @cache
@@ -51,7 +53,8 @@ def local_workers(stages: Stages) -> Iterator[Workers]:
             stages.run(stage, tiles[0])  # outside the pool, the program may use every thread itself
             yield
         else:
-            yield from _as_they_finish([pool.submit(stages.run, stage, tile) for tile in tiles])
+            for future in as_completed([pool.submit(stages.run, stage, tile) for tile in tiles]):
+                yield future.result()
 
     # Held here for the whole run, because only the thread that first limits BLAS is able to do so again.
     with single_threaded_blas():
@@ -66,13 +69,35 @@ def local_workers(stages: Stages) -> Iterator[Workers]:
 def dask_workers(stages: Stages, client: Any) -> Iterator[Workers]:
     from distributed import KilledWorker
 
+    expected = own_version()
+
+    def task(pickled: bytes, stage: int, tile: int) -> str | None:
+        """Why the worker cannot do it, if it cannot. A nested function travels by value, so any worker can run it."""
+        try:
+            found = version("toposhape")
+        except ImportError:
+            return f"A Dask worker has no toposhape. Install {expected} on every worker."
+        if found != expected:
+            return f"A Dask worker has toposhape {found}. Install {expected} on every worker."
+        refusal: str | None = pickle.loads(pickled)(stage, tile)
+        return refusal
+
     def run(stage: int, tiles: list[int]) -> Iterator[None]:
-        yield from _as_they_finish([executor.submit(_run_on_worker, shared, stage, tile) for tile in tiles])
+        waiting = {executor.submit(task, shared, stage, tile) for tile in tiles}
+        while waiting:
+            finished, waiting = wait(waiting, _POLL_SECONDS, FIRST_COMPLETED)
+            if client.status != "running":
+                raise CancelledError
+            for future in finished:
+                if refusal := future.result():
+                    raise WorkerError(refusal)
+                yield
 
     if not client.nthreads():
         inform("The Dask scheduler has no workers yet. Waiting for one.")
     # As a task's result the model is sent once, and unlike scattered data it outlives the workers that hold it.
-    shared = client.submit(_received, stages, own_version(), pure=False)
+    # As bytes, it needs no toposhape on the scheduler.
+    shared = client.submit(bytes, pickle.dumps(partial(_run_on_worker, stages)), pure=False)
     executor = client.get_executor(pure=False)
     try:
         yield run
@@ -80,26 +105,19 @@ def dask_workers(stages: Stages, client: Any) -> Iterator[Workers]:
         raise WorkerError(
             "Several Dask workers died on the same tile. Give them more memory, or use a smaller `tile_size=`."
         ) from error
+    except Exception as error:
+        if isinstance(error, CancelledError) or client.status != "running":
+            raise WorkerError("The Dask scheduler has stopped, or cannot be reached. Start it again.") from error
+        raise
     finally:
-        executor.shutdown(wait=False)  # cancels what is still waiting
-        shared.release()
+        if client.status == "running":
+            executor.shutdown(wait=False)  # cancels what is still waiting
+            shared.release()
 
 
-def _as_they_finish(futures: list[Future[None]]) -> Iterator[None]:
-    return (future.result() for future in as_completed(futures))
-
-
-def _received(stages: Stages, sender_version: str) -> tuple[Stages, str]:
-    return stages, sender_version
-
-
-def _run_on_worker(shared: tuple[Stages, str], stage: int, tile: int) -> None:
-    stages, sender_version = shared
-    if own_version() != sender_version:
-        raise WorkerError(f"A Dask worker has toposhape {own_version()}. Install {sender_version} on every worker.")
+def _run_on_worker(stages: Stages, stage: int, tile: int) -> str | None:
     if not stages.store.has("layout", 0):
-        raise WorkerError(
-            "A Dask worker cannot see the work folder. Give `work_dir=` a path that is the same on every machine."
-        )
-    with use_threads(1):  # Dask fills the cores with tasks
+        return "A Dask worker cannot see the work folder. Give `work_dir=` a path that is the same on every machine."
+    with use_threads(1), single_threaded_blas():  # Dask fills the cores with tasks
         stages.run(stage, tile)
+    return None

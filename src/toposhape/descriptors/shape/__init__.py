@@ -4,6 +4,8 @@ Each module declares a few descriptors beside the kernel that measures them. The
 and fills a table with a column for each descriptor.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from toposhape.arrays import Floats
@@ -13,26 +15,29 @@ from toposhape.geometry import Rings
 from toposhape.geometry.rings import in_local_metres
 from toposhape.threads import in_chunks
 
-_GROUPS = [(group.DESCRIPTORS, group.measure) for group in (size, envelope, mass, directions, corners, harmonics)]
+_GROUPS = (size, envelope, mass, directions, corners, harmonics)
+DESCRIPTORS = tuple(descriptor for group in _GROUPS for descriptor in group.DESCRIPTORS)
 
 
-def _measure(rings: Rings) -> Floats:
-    table = np.empty((len(SHAPE.descriptors), rings.rows))
+def measure_shape(rings: Rings, names: Sequence[str] = tuple(each.name for each in DESCRIPTORS)) -> Floats:
+    """A column for each named descriptor, with NaN where there is no polygon. Only the kernels that are needed run."""
+    table, column_of = np.empty((len(names), rings.rows)), {name: column for column, name in enumerate(names)}
 
     def measure_chunk(start: int, stop: int) -> None:
         rows = start + np.flatnonzero(np.diff(rings.row_starts[start : stop + 1]))
-        local, first = in_local_metres(rings.take(rows)), 0
-        whole = len(rows) == stop - start
+        local, whole = in_local_metres(rings.take(rows)), len(rows) == stop - start
         if not whole:
             table[:, start:stop] = np.nan
-        for descriptors, measure in _GROUPS:
-            values = np.empty((len(rows), len(descriptors)))
-            measure(local, values)
-            table[first : first + len(descriptors), slice(start, stop) if whole else rows] = values.T
-            first += len(descriptors)
+        for group in _GROUPS:
+            if any(descriptor.name in column_of for descriptor in group.DESCRIPTORS):
+                values = np.empty((len(rows), len(group.DESCRIPTORS)))
+                group.measure(local, values)
+                for descriptor, column in zip(group.DESCRIPTORS, values.T, strict=True):
+                    if descriptor.name in column_of:
+                        table[column_of[descriptor.name], slice(start, stop) if whole else rows] = column
 
     in_chunks(measure_chunk, rings.rows)
     return table.T  # each column is contiguous, as Arrow wants it
 
 
-SHAPE = Family("shape", tuple(descriptor for descriptors, _ in _GROUPS for descriptor in descriptors), _measure)
+SHAPE = Family("shape", DESCRIPTORS, measure_shape)

@@ -24,7 +24,7 @@ DESCRIPTORS = tuple(
 
 @inlined
 def _turned(turns: float) -> complex:
-    """exp(2πi·turns), to 1e-10: an eighth's series, squared thrice. Unlike the library's, it can be vectorised."""
+    """exp(2πi·turns), to 1e-10: Taylor series at θ/8, then three angle doublings. Unlike NumPy's, it vectorises."""
     small = (turns - np.rint(turns)) * (np.pi / 4)
     square = small * small
     cos = 1 + square * (

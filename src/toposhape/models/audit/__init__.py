@@ -1,11 +1,11 @@
 """Finding wrong codes.
 
-A model says what each polygon looks like, without sight of its own code. An account of how codes go wrong, fitted to
+A model says what each polygon looks like, without sight of its own code. A model of label noise, fitted to
 the map, then turns that into the probability that the code is wrong.
 """
 
-from toposhape.models.audit.mistakes import Mistakes
-from toposhape.models.audit.programs import Inspection, cross_fitted
+from toposhape.models.audit.inspection import Inspection, cross_fit
+from toposhape.models.audit.label_noise import NoiseModel
 from toposhape.models.audit.reasons import reasons_for
 
-__all__ = ["Inspection", "Mistakes", "cross_fitted", "reasons_for"]
+__all__ = ["Inspection", "NoiseModel", "cross_fit", "reasons_for"]

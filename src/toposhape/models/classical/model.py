@@ -10,37 +10,31 @@ import pyarrow as pa
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.geometry import Rings
-from toposhape.models.base import Model, Program
+from toposhape.models.base import Model
 from toposhape.models.classical.classifiers import Bayes, Classifier, NearestMean
 from toposhape.models.classical.settings import BEST_BAYES, Settings
+from toposhape.tiles import Bundle, Polygons, Program
 
 
 @dataclass(repr=False, eq=False)
-class ClassicalModel(Model):
+class ClassicalModel(Model, Program):
     """Judges each polygon alone, so it is its own program, of no rounds."""
 
-    method: str
-    classes: pa.Array
     settings: Settings
     classifier: Classifier
     taught: Ints  # which of the classes had a polygon to learn from
 
-    rounds = 0
-
     def program(self, *, use_codes: bool = False) -> Program:
         return self
 
-    def start(self, rings: Rings, codes: Ints, own: int) -> tuple[dict[str, Array], Floats]:
-        rows = np.flatnonzero(rings.present[:own])
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        rows = np.flatnonzero(tile.rings.present[:own])
         scores = np.full((own, len(self.classes)), np.nan)
         scores[rows] = 0
-        scores[np.ix_(rows, self.taught)] = self.classifier.scores(self.settings.measure(rings.take(rows)))
+        scores[np.ix_(rows, self.taught)] = self.classifier.scores(self.settings.measure(tile.rings.take(rows)))
         return {}, scores
 
-    def step(self, round: int, fixed: dict[str, Array], state: Floats) -> Floats:
-        return state
-
-    def finish(self, fixed: dict[str, Array], state: Floats) -> dict[str, Array]:
+    def finish(self, fixed: Bundle, state: Floats) -> dict[str, Array]:
         return {"probabilities": state}
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
@@ -73,7 +67,7 @@ class ClassicalModel(Model):
         return cls(method, classes, chosen, Bayes(*shared, deviations, priors, chosen.rule), taught)
 
 
-def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, **named: Any) -> ClassicalModel:
+def fit(method: str, maps: Sequence[Polygons], classes: pa.Array, **named: Any) -> ClassicalModel:
     """Train "bayes" or "nearest-mean", with any of the fields of `Settings`."""
     if method == "bayes":
         settings = Settings(**named) if named else BEST_BAYES
@@ -81,7 +75,7 @@ def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, **na
         raise InputError("Nearest mean has no posteriors to fuse. Leave out `rule=`, or use `method='bayes'`.")
     else:
         settings = Settings(rule=None, **named)
-    examples = [labelled_polygons(rings, codes) for rings, codes in maps]
+    examples = [labelled_polygons(each.rings, each.codes) for each in maps]
     values = np.concatenate([settings.measure(rings) for rings, _ in examples])
     taught, codes = np.unique(np.concatenate([codes for _, codes in examples]), return_inverse=True)
     return ClassicalModel(method, classes, settings, settings.fit(values, codes), taught)

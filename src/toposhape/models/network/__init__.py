@@ -1,19 +1,30 @@
-"""The message-passing network behind the `context` and `shape` methods."""
+"""The graph neural network behind the `context` and `shape` methods.
+
+features, graph           a map as named features on nodes and edges
+architecture              the inputs and sizes that a model file records
+layers, kernels, dropout  the layers, each with its gradient; `network` puts them together
+program, model            prediction on tiles, and the model that is saved
+dataset, augmentation     what is learnt from
+loss, optimiser, trainer  the training loop
+training, self_training   the ways to use that loop, with `probe` and `calibration`
+"""
 
 from collections.abc import Sequence
 
 import pyarrow as pa
 
-from toposhape.arrays import Ints
-from toposhape.geometry import Rings
+from toposhape.models.network.architecture import Architecture
 from toposhape.models.network.model import NetworkModel, starter
 from toposhape.models.network.training import train
+from toposhape.tiles import Polygons
 
 __all__ = ["NetworkModel", "fit", "from_parts"]
 
 from_parts = NetworkModel.from_parts
 
+_SHAPE_NETWORK = Architecture(layers=0, node_hidden=96, node_dim=48, head_hidden=64)
 
-def fit(method: str, maps: Sequence[tuple[Rings, Ints]], classes: pa.Array, *, seed: int) -> NetworkModel:
+
+def fit(method: str, maps: Sequence[Polygons], classes: pa.Array, *, seed: int) -> NetworkModel:
     """Train a network. One that uses context starts from the bundled model, and so needs far fewer labels."""
-    return train(method, maps, classes, seed=seed, start=starter() if method == "context" else None)
+    return train(maps, classes, starter() if method == "context" else _SHAPE_NETWORK, seed=seed)

@@ -1,28 +1,41 @@
-"""Choosing the temperature by which class scores are divided, so that a confidence is the chance of being right."""
+"""Temperature scaling (Guo et al. 2017): dividing the logits so that a confidence is the chance of being right."""
 
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
 from toposhape.models.network.layers import softmax
 
-_TEMPERATURES = np.geomspace(0.4, 6, 110).tolist()
+_TEMPERATURES = np.geomspace(0.3, 8, 130).tolist()
+_MOST_ROWS = 5000
 _PRIOR_SPREAD = 0.15  # of the log temperature; it matters only when there are few polygons to judge by
 
 
-def fit_temperature(scores: Floats, codes: Ints, usual: float) -> float:
+def fit_temperature(logits: Floats, codes: Ints, usual: float) -> float:
     """The temperature at which the top class's confidence best foretells whether it is right, on unseen polygons."""
-    right = scores.argmax(axis=1) == codes
+    right = logits.argmax(axis=1) == codes
 
-    def surprise(temperature: float) -> float:
-        confidence = softmax(scores / temperature).max(axis=1)
+    def log_loss(temperature: float) -> float:
+        confidence = _confidence(logits, temperature)
         chance = np.where(right, confidence, 1 - confidence)
         return float(-np.log(chance + 1e-4).sum() + (np.log(temperature / usual) / _PRIOR_SPREAD) ** 2 / 2)
 
-    return float(min(_TEMPERATURES, key=surprise))
+    return float(min(_TEMPERATURES, key=log_loss))
 
 
-def match_accuracy(scores: Floats, accuracy: float) -> float:
+def usual_temperature(labels: int) -> float:
+    """That of a network that has learnt so many labels, as measured on districts of a town.
+
+    A small map's held-out polygons are too few, and too like their neighbours, to show it.
+    """
+    return float(max(3.3 * (labels / 250) ** -0.18, 1))
+
+
+def match_confidence(logits: Floats, accuracy: float) -> float:
     """The temperature at which the mean confidence is nearest to an accuracy that was measured elsewhere."""
-    return float(
-        min(_TEMPERATURES, key=lambda temperature: abs(softmax(scores / temperature).max(axis=1).mean() - accuracy))
-    )
+    logits = logits[:: 1 + len(logits) // _MOST_ROWS]
+    return float(min(_TEMPERATURES, key=lambda temperature: abs(_confidence(logits, temperature).mean() - accuracy)))
+
+
+def _confidence(logits: Floats, temperature: float) -> Floats:
+    confidence: Floats = softmax(logits / temperature).max(axis=1)
+    return confidence

@@ -1,8 +1,6 @@
-"""The network's layers. Each returns its output, and a function that carries a gradient back through it.
+"""The network's layers. Each returns its output, and a `backprop` function that carries a gradient back through it.
 
-Polygons and links are encoded; then in each round every polygon pools a message from each of its links, and updates its
-state; then a head gives class scores. Given codes enter only as messages of the last round. A polygon sends no message
-to itself, so its own code can never come back to it.
+In the shapes, N is the number of nodes, E of edges, and D, F and M are the node, edge and message dimensions.
 """
 
 from collections.abc import Callable
@@ -12,154 +10,96 @@ from typing import TypeAlias
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.models.network import messages
-from toposhape.models.network.inputs import LINK_INPUTS, NODE_INPUTS, Graph
-from toposhape.models.network.noise import Noise
+from toposhape.models.network import kernels
+from toposhape.models.network.architecture import Params
+from toposhape.models.network.graph import Graph
 
-Weights: TypeAlias = dict[str, Floats]
-Backward: TypeAlias = Callable[[Floats], Floats]
-
-PER_CLASS = ("head.out", "codes")  # the only weights that depend on the classes
-ROUNDS = 5
-STATE = 48
-_NODE_HIDDEN, _LINK_HIDDEN, _UPDATE_HIDDEN, _HEAD_HIDDEN = 96, 32, 64, 64
-_LINK_STATE, _MESSAGE = 12, 32
+Backprop: TypeAlias = Callable[[Floats], Floats]
 
 
-def new_weights(rounds: int, class_count: int, random: np.random.Generator) -> Weights:
-    """Random weights for a network of so many rounds."""
-    weights: Weights = {}
+@dataclass(frozen=True)
+class Tape:
+    """The parameters that layers read by name, and the gradients that their `backprop` functions leave."""
 
-    def add_matrix(name: str, inputs: int, outputs: int, gain: float) -> None:
-        weights[name] = random.normal(0, gain / np.sqrt(inputs), (inputs, outputs)).astype(np.float32)
-
-    def add_perceptron(name: str, inputs: int, hidden: int, outputs: int, gain: float) -> None:
-        add_matrix(f"{name}.in", inputs, hidden, np.sqrt(2))
-        weights[f"{name}.bias"] = np.zeros(hidden, np.float32)
-        add_matrix(f"{name}.out", hidden, outputs, gain)
-
-    add_perceptron("node", len(NODE_INPUTS), _NODE_HIDDEN, STATE, 1)
-    add_perceptron("link", len(LINK_INPUTS), _LINK_HIDDEN, _LINK_STATE, 1)
-    for number in range(rounds):
-        add_matrix(f"round{number}.own", STATE, _MESSAGE, 0.7)
-        add_matrix(f"round{number}.send", STATE, 2 * _MESSAGE, 0.7)
-        add_matrix(f"round{number}.link", _LINK_STATE, _MESSAGE, 0.7)
-        add_perceptron(f"round{number}.update", 2 * _MESSAGE + STATE, _UPDATE_HIDDEN, STATE, 0.3)
-    weights["codes"] = np.zeros((class_count, 2 * _MESSAGE), np.float32)
-    add_perceptron("head", STATE, _HEAD_HIDDEN, class_count, 0.1)
-    return weights
+    params: Params
+    gradients: Params = field(default_factory=dict)
 
 
-def rounds_of(weights: Weights) -> int:
-    return sum(name.endswith(".send") for name in weights)
+def linear(tape: Tape, name: str, x: Floats) -> tuple[Floats, Backprop]:
+    """``x W``. Shapes: (rows, inputs) → (rows, outputs)."""
+    weight = tape.params[name]
+
+    def backprop(d_y: Floats) -> Floats:
+        tape.gradients[name] = x.T @ d_y
+        return d_y @ weight.T
+
+    return x @ weight, backprop
 
 
-def softmax(scores: Floats) -> Floats:
-    powers: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
+def mlp(tape: Tape, name: str, x: Floats, *, input_gradient: bool = True) -> tuple[Floats, Backprop]:
+    """A multilayer perceptron, ``relu(x W_hidden + bias) W_output``. Shapes: (rows, inputs) → (rows, outputs)."""
+    weight = tape.params[f"{name}.hidden"]
+    hidden = x @ weight
+    kernels.bias_relu(hidden, tape.params[f"{name}.bias"])
+    y, backprop_output = linear(tape, f"{name}.output", hidden)
+
+    def backprop(d_y: Floats) -> Floats:
+        d_hidden = backprop_output(d_y)
+        tape.gradients[f"{name}.bias"] = kernels.bias_relu_gradient(hidden, d_hidden)
+        tape.gradients[f"{name}.hidden"] = x.T @ d_hidden
+        return d_hidden @ weight.T if input_gradient else d_hidden[:, :0]
+
+    return y, backprop
+
+
+def rms_norm(x: Floats) -> tuple[Floats, Backprop]:
+    """``x / sqrt(mean(x²))`` along each row (Zhang and Sennrich 2019), with no gain. Shapes: (N, D) → (N, D)."""
+    y, factors = kernels.rms_norm(x)
+    return y, lambda d_y: kernels.rms_norm_gradient(y, factors, d_y)
+
+
+def add_embedding(tape: Tape, name: str, x: Floats, ids: Ints) -> tuple[Floats, Backprop]:
+    """``x + table[ids]`` in place, where an id is not -1. Shapes: (N, width) and (N) → (N, width)."""
+    table, rows = tape.params[name], np.flatnonzero(ids >= 0)
+    x[rows] += table[ids[rows]]
+
+    def backprop(d_y: Floats) -> Floats:
+        tape.gradients[name] = (ids[rows] == np.arange(len(table))[:, None]).astype(d_y.dtype) @ d_y[rows]
+        return d_y
+
+    return x, backprop
+
+
+def junction_conv(
+    tape: Tape, name: str, x: Floats, sent: Floats, graph: Graph
+) -> tuple[Floats, Callable[[Floats], tuple[Floats, Floats, Floats]]]:
+    """Message passing (Gilmer et al. 2017) over junctions, each of which joins up to three polygons.
+
+    For an edge e into node i, with neighbour j, third polygon k and weight w::
+
+        m_e = relu(x_i W_root + sent_j[:M] + sent_k[M:] + edge_attr_e W_edge)
+        y_i = MLP([Σ_e w_e m_e, max_e m_e, x_i])
+
+    Shapes: `x` (N, D), `sent` (every node that is linked to, 2M) and ``graph.edge_attr`` (E, F) → (N, D). The
+    backprop gives the gradients of those three.
+    """
+    wiring, pooled_width = (graph.indptr, graph.neighbour, graph.third, graph.edge_weight), sent.shape[1]
+    root, backprop_root = linear(tape, f"{name}.root", x)
+    messages, backprop_edges = linear(tape, f"{name}.edge", graph.edge_attr)
+    pooled = np.empty((len(x), pooled_width + x.shape[1]), x.dtype)
+    pooled[:, pooled_width:] = x
+    kernels.aggregate(messages, root, sent, *wiring, pooled)
+    y, backprop_update = mlp(tape, f"{name}.update", pooled)
+
+    def backprop(d_y: Floats) -> tuple[Floats, Floats, Floats]:
+        d_pooled, d_root, d_sent = backprop_update(d_y), np.zeros_like(root), np.zeros_like(sent)
+        kernels.aggregate_gradient(messages, pooled, d_pooled, *wiring, d_root, d_sent)
+        return backprop_root(d_root) + d_pooled[:, pooled_width:], d_sent, backprop_edges(messages)
+
+    return y, backprop
+
+
+def softmax(logits: Floats) -> Floats:
+    powers: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
     powers /= powers.sum(axis=1, keepdims=True)
     return powers
-
-
-@dataclass
-class Pass:
-    """One trip through the network. Going back through it fills `gradients`."""
-
-    weights: Weights
-    noise: Noise | None = None  # only in training
-    gradients: Weights = field(default_factory=dict)
-
-    def scores(self, graph: Graph, codes: Ints) -> tuple[Floats, Callable[[Floats], None]]:
-        """The whole network at once, on standardised inputs."""
-        state, back_nodes = self.perceptron("node", graph.nodes)
-        links, back_links = self.perceptron("link", graph.links)
-        graph, trail = graph._replace(links=links), []
-        for number in range(rounds_of(self.weights)):
-            sent = self.blank_messages(len(state))
-            back_send = self.send(number, state, codes, sent[:-1])
-            state, back_update = self.update(number, state, sent, graph)
-            trail.append((back_send, back_update))
-        scores, back_head = self.head(state)
-
-        def backward(d_scores: Floats) -> None:
-            d_state, d_links = back_head(d_scores), np.zeros_like(links)
-            for back_send, back_update in reversed(trail):
-                d_state, d_sent = back_update(d_state, d_links)
-                d_state += back_send(d_sent[:-1])
-            back_nodes(d_state)
-            back_links(d_links)
-
-        return scores, backward
-
-    def perceptron(self, name: str, inputs: Floats) -> tuple[Floats, Backward]:
-        """Two dense layers with a rectifier between."""
-        first, second = self.weights[f"{name}.in"], self.weights[f"{name}.out"]
-        hidden = inputs @ first
-        messages.rectify(hidden, self.weights[f"{name}.bias"])
-
-        def backward(d_outputs: Floats) -> Floats:
-            d_hidden = d_outputs @ second.T
-            self.gradients[f"{name}.out"] = hidden.T @ d_outputs
-            self.gradients[f"{name}.bias"] = messages.rectify_gradient(hidden, d_hidden)
-            self.gradients[f"{name}.in"] = inputs.T @ d_hidden
-            return d_hidden if name in ("node", "link") else d_hidden @ first.T  # nothing lies before the encoders
-
-        return hidden @ second, backward
-
-    def blank_messages(self, polygons: int) -> Floats:
-        """Room for what each polygon sends, and a last row of zeros for no polygon."""
-        sent = np.empty((polygons + 1, self.weights["codes"].shape[1]), self.weights["codes"].dtype)
-        sent[-1] = 0
-        return sent
-
-    def send(self, number: int, state: Floats, codes: Ints, sent: Floats) -> Backward:
-        """Write what each polygon adds to the messages of links where it is the other polygon, or the one beside."""
-        matrix = self.weights[f"round{number}.send"]
-        scaled, factors = messages.normalise(state)
-        np.matmul(scaled, matrix, out=sent)
-        heard = self.noise.silence(sent) if self.noise else 1.0
-        is_last = number == rounds_of(self.weights) - 1
-        coded = np.flatnonzero((codes >= 0) & is_last)
-        sent[coded] += self.weights["codes"][codes[coded]]
-
-        def backward(d_sent: Floats) -> Floats:
-            if is_last:
-                self.gradients["codes"] = (
-                    np.eye(len(self.weights["codes"]), dtype=sent.dtype)[codes[coded]].T @ d_sent[coded]
-                )
-            d_sent = d_sent * heard
-            self.gradients[f"round{number}.send"] = scaled.T @ d_sent
-            return messages.normalise_gradient(scaled, factors, d_sent @ matrix.T)
-
-        return backward
-
-    def update(
-        self, number: int, state: Floats, sent: Floats, graph: Graph
-    ) -> tuple[Floats, Callable[[Floats, Floats], tuple[Floats, Floats]]]:
-        """The next state. Going back adds to the links' gradient, and gives those of the state and of `sent`."""
-        own_matrix, link_matrix = self.weights[f"round{number}.own"], self.weights[f"round{number}.link"]
-        wiring, pooled_width = (graph.starts, graph.other, graph.beside, graph.weight), sent.shape[1]
-        scaled, factors = messages.normalise(state)
-        heard = np.empty((len(state), pooled_width + state.shape[1]), state.dtype)
-        heard[:, pooled_width:] = scaled
-        by_link = graph.links @ link_matrix
-        messages.pool_messages(by_link, scaled @ own_matrix, sent, *wiring, heard)
-        change, back_change = self.perceptron(f"round{number}.update", heard)
-        applied = self.noise.skip_updates(change) if self.noise else 1.0
-
-        def backward(d_state: Floats, d_links: Floats) -> tuple[Floats, Floats]:
-            d_heard = back_change(d_state * applied)
-            d_own, d_sent = np.zeros((len(state), own_matrix.shape[1]), state.dtype), np.zeros_like(sent)
-            messages.pool_gradient(by_link, heard, d_heard, *wiring, d_own, d_sent)
-            self.gradients[f"round{number}.link"] = graph.links.T @ by_link
-            self.gradients[f"round{number}.own"] = scaled.T @ d_own
-            d_links += by_link @ link_matrix.T
-            d_scaled = d_heard[:, pooled_width:] + d_own @ own_matrix.T
-            return d_state + messages.normalise_gradient(scaled, factors, d_scaled), d_sent
-
-        change += state
-        return change, backward
-
-    def head(self, state: Floats) -> tuple[Floats, Backward]:
-        scaled, factors = messages.normalise(state)
-        scores, back_scores = self.perceptron("head", scaled)
-        return scores, lambda d_scores: messages.normalise_gradient(scaled, factors, back_scores(d_scores))

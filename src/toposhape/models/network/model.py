@@ -1,62 +1,68 @@
-"""The `context` and `shape` models. The second is the first with no rounds."""
+"""The `context` and `shape` models. The second is the first with no message passing."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array
-from toposhape.models.base import Model, Program
-from toposhape.models.network.familiarity import Familiarity
-from toposhape.models.network.inputs import LINK_INPUTS, NODE_INPUTS, Scaling
-from toposhape.models.network.layers import Weights, new_weights, rounds_of
-from toposhape.models.network.prediction import NetworkProgram
+from toposhape.errors import ModelError
+from toposhape.models.base import Model
+from toposhape.models.drift import DriftStats
+from toposhape.models.network.architecture import Architecture, Params
+from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES, Scaler
+from toposhape.models.network.program import NetworkProgram
 from toposhape.models.storage import STARTER, read_model
+from toposhape.tiles import Bundle
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(repr=False, eq=False)
 class NetworkModel(Model):
-    method: str
-    classes: pa.Array
-    weights: Weights
-    scaling: Scaling
-    familiarity: Familiarity
+    architecture: Architecture
+    params: Params
+    scaler: Scaler
+    drift: DriftStats
     facts: dict[str, Any]  # about its training, for `info`
 
-    def program(self, *, use_codes: bool = False) -> Program:
-        return NetworkProgram(self.weights, self.scaling, use_codes)
+    def program(self, *, use_codes: bool = False) -> NetworkProgram:
+        return NetworkProgram(self.architecture, self.scaler, (self.params,), use_codes)
 
-    def warnings(self, outputs: dict[str, Array]) -> list[str]:
-        return self.familiarity.warnings(outputs["vital_signs"], outputs["probabilities"])
+    def warnings(self, outputs: Bundle) -> list[str]:
+        return self.drift.warnings(outputs["drift_features"], outputs["probabilities"])
 
     def summary(self) -> dict[str, Any]:
-        confidence = {"mean confidence": round(1 - self.familiarity.doubt, 3)}
-        return {"method": self.method, "classes": self.classes.to_pylist(), "training": self.facts | confidence}
+        sizes = {name: len(size) if isinstance(size, tuple) else size for name, size in vars(self.architecture).items()}
+        training = self.facts | {"mean confidence": round(1 - self.drift.uncertainty, 3)}
+        return {"method": self.method, "classes": self.classes.to_pylist(), "training": training, "network": sizes}
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
-        settings = {"rounds": rounds_of(self.weights), "familiarity": self.familiarity._asdict(), "facts": self.facts}
-        return settings, self.weights | self.scaling._asdict()
+        settings = {"architecture": asdict(self.architecture), "drift": self.drift._asdict(), "facts": self.facts}
+        return settings, self.params | self.scaler._asdict()
 
     @classmethod
     def from_parts(cls, method: str, classes: pa.Array, settings: dict[str, Any], arrays: dict[str, Array]) -> Self:
+        stored = dict(settings["architecture"])
+        nodes, edges = tuple(stored.pop("node_features")), tuple(stored.pop("edge_features"))
+        if unknown := (set(nodes) - set(NODE_FEATURES)) | (set(edges) - set(EDGE_FEATURES)):
+            raise ModelError(
+                f"The model reads a feature that this toposhape lacks, {min(unknown)!r}. Upgrade toposhape."
+            )
+        if not all(type(size) is int and size >= 0 for size in stored.values()) or stored["layers"] > len(arrays):
+            raise ValueError("its sizes are not those of a network")
+        architecture = Architecture(nodes, edges, **stored)
         # The kernels check no bounds, so every array must have exactly the shape that they expect.
-        blank = new_weights(rounds_of(arrays), len(classes), np.random.default_rng(0))
-        widths = (len(NODE_INPUTS), len(NODE_INPUTS), len(LINK_INPUTS), len(LINK_INPUTS))
-        expected = {name: values.shape for name, values in blank.items()}
-        expected |= {name: (width,) for name, width in zip(Scaling._fields, widths, strict=True)}
-        for name, shape in expected.items():
+        shapes = architecture.shapes(len(classes))
+        widths = {name: (len(nodes if name.startswith("node") else edges),) for name in Scaler._fields}
+        for name, shape in (shapes | widths).items():
             if arrays[name].shape != shape or arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} does not fit the network")
-        if settings["rounds"] != rounds_of(arrays):
-            raise ValueError("a round is missing")
-        familiarity = Familiarity(**{name: float(value) for name, value in dict(settings["familiarity"]).items()})
-        scaling = Scaling(*(arrays[name] for name in Scaling._fields))
-        return cls(
-            method, classes, {name: arrays[name] for name in blank}, scaling, familiarity, dict(settings["facts"])
-        )
+        drift = DriftStats(**{name: float(value) for name, value in dict(settings["drift"]).items()})
+        params, scaler = {name: arrays[name] for name in shapes}, Scaler(*(arrays[name] for name in Scaler._fields))
+        return cls(method, classes, architecture, params, scaler, drift, dict(settings["facts"]))
 
 
 def starter() -> NetworkModel:
-    """The bundled model."""
-    return NetworkModel.from_parts(*read_model(STARTER))
+    """The bundled model, to start training from."""
+    stored = read_model(STARTER)
+    return NetworkModel.from_parts(stored.method, stored.classes, stored.settings, stored.arrays)

@@ -1,41 +1,54 @@
-"""Muon for the hidden matrices (Jordan et al. 2024), and Adam for the rest."""
+"""Muon for the hidden matrices (Jordan et al. 2024), and Adam for the rest, both with decoupled weight decay."""
+
+from collections import defaultdict
 
 import numpy as np
 
 from toposhape.arrays import Floats
-from toposhape.models.network.layers import PER_CLASS, Weights
+from toposhape.models.network.architecture import PER_CLASS, Params
 
-_MOMENTUM, _SQUARE_MOMENTUM = 0.9, 0.99
-_WEIGHT_DECAY = 0.3
+_BETA1, _BETA2 = 0.9, 0.99
 
 
 class Optimiser:
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
-        self._means = {name: np.zeros_like(values) for name, values in weights.items()}
-        self._squares = {name: np.zeros_like(values) for name, values in weights.items()}
-        self._steps = dict.fromkeys(weights, 0)
+    """Changes `params` in place. Weight decay pulls them toward zero or, given an `anchor`, toward that (L2-SP)."""
 
-    def step(self, name: str, gradient: Floats, rate: float) -> None:
-        """Move one array of weights."""
-        mean, square = self._means[name], self._squares[name]
-        mean += (1 - _MOMENTUM) * (gradient - mean)
-        if gradient.ndim == 2 and name not in PER_CLASS:  # a rare class must not be scaled up to match the rest
-            # The factor gives the step the size that Adam's typically has, so that one rate serves both.
-            direction = 0.2 * max(gradient.shape) ** 0.5 * _orthogonalised(mean + (1 - _MOMENTUM) * (gradient - mean))
-        else:
-            steps = self._steps[name] = self._steps[name] + 1
-            square += (1 - _SQUARE_MOMENTUM) * (gradient**2 - square)
-            direction = mean / (1 - _MOMENTUM**steps) / (np.sqrt(square / (1 - _SQUARE_MOMENTUM**steps)) + 1e-8)
-        self.weights[name] -= rate * (direction + _WEIGHT_DECAY * self.weights[name])
+    def __init__(self, params: Params, weight_decay: float, anchor: Params | None = None) -> None:
+        self.params, self._weight_decay, self._anchor, self._steps = params, weight_decay, anchor or {}, 0
+        # Parameters of one shape are stacked, since NumPy's time for such small arrays is mostly that of the call.
+        groups = defaultdict(list)
+        for name, values in params.items():
+            is_hidden_matrix = values.ndim == 2 and name not in PER_CLASS  # Muon would scale a rare class up
+            groups[values.shape, is_hidden_matrix].append(name)
+        self._groups = [
+            (names, uses_muon, np.zeros((2, len(names), *shape), np.float32))
+            for (shape, uses_muon), names in groups.items()
+        ]
+
+    def step(self, gradients: Params, learning_rate: float) -> None:
+        self._steps += 1
+        for names, uses_muon, (mean, square) in self._groups:
+            gradient = np.stack([gradients.get(name, 0 * mean[0]) for name in names])
+            mean += (1 - _BETA1) * (gradient - mean)
+            if uses_muon:
+                # The factor gives the step the size that Adam's typically has, so that one learning rate serves both.
+                nesterov = mean + (1 - _BETA1) * (gradient - mean)
+                directions = 0.2 * max(gradient.shape[1:]) ** 0.5 * _orthogonalised(nesterov)
+            else:
+                square += (1 - _BETA2) * (gradient**2 - square)
+                spread = np.sqrt(square / (1 - _BETA2**self._steps)) + 1e-8
+                directions = mean / (1 - _BETA1**self._steps) / spread
+            for name, direction in zip(names, directions, strict=True):
+                decay = self._weight_decay * (self.params[name] - self._anchor.get(name, 0))
+                self.params[name] -= learning_rate * (direction + decay)
 
 
-def _orthogonalised(matrix: Floats) -> Floats:
-    """The matrix with its singular values brought near 1, by Newton-Schulz iteration."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (np.linalg.norm(matrix) + np.float32(1e-12))
+def _orthogonalised(matrices: Floats) -> Floats:
+    """A stack of matrices with their singular values brought near 1, by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return _orthogonalised(matrices.swapaxes(1, 2)).swapaxes(1, 2)
+    matrices = matrices / (np.linalg.norm(matrices, axis=(1, 2), keepdims=True) + np.float32(1e-12))
     for _ in range(5):
-        gram = matrix @ matrix.T
-        matrix = 3.4445 * matrix + (2.0315 * gram @ gram - 4.775 * gram) @ matrix
-    return matrix
+        gram = matrices @ matrices.mT
+        matrices = 3.4445 * matrices + (2.0315 * gram @ gram - 4.775 * gram) @ matrices
+    return matrices

@@ -1,52 +1,52 @@
-"""A quick classifier on what a trained network already sees in each polygon."""
+"""A linear probe: logistic regression on a trained network's embeddings, which refits in a moment."""
 
 import warnings
 
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.models.network.atlas import Atlas
-from toposhape.models.network.layers import Weights
-from toposhape.models.network.messages import normalise
+from toposhape.models.folds import deal_folds
+from toposhape.models.network.architecture import Params
+from toposhape.models.network.dataset import GraphDataset
 from toposhape.threads import single_threaded_blas
 
 _MOST_CODES = 5000
 _FOLDS = 5
-_OWN_SHAPE, _NEIGHBOURS = 0.3, 0.5  # weights of these views, against the polygon's own state
+_OWN_SHAPE, _NEIGHBOURS = 0.3, 0.5  # weights of these features, against the polygon's own embedding
 
 
-def views_of(atlas: Atlas, weights: Weights) -> Floats:
-    """For each polygon: its state, its own shape, and its neighbours' mean state."""
+def probe_features(dataset: GraphDataset, params: Params) -> Floats:
+    """For each node: its embedding, its own features, and its neighbours' mean embedding."""
     from scipy.sparse import csr_array
 
-    graph, states = atlas.graph, normalise(atlas.states(weights))[0]
-    around = csr_array((graph.weight, graph.other, graph.starts), shape=(atlas.rows, atlas.rows)) @ states
-    return np.hstack([states, _OWN_SHAPE * graph.nodes, _NEIGHBOURS * around])
+    graph, embeddings = dataset.graph, dataset.predict(params)["embeddings"]
+    adjacency = csr_array((graph.edge_weight, graph.neighbour, graph.indptr), shape=(len(dataset), len(dataset)))
+    return np.hstack([embeddings, _OWN_SHAPE * graph.x, _NEIGHBOURS * (adjacency @ embeddings)])
 
 
-def guess(views: Floats, codes: Ints, class_count: int) -> Floats:
+def probe(features: Floats, codes: Ints, classes: int) -> Floats:
     """Class probabilities for every row, by logistic regression on the coded ones."""
     from sklearn.linear_model import LogisticRegression
 
     coded = np.flatnonzero(codes >= 0)
     _, one_of_each = np.unique(codes[coded], return_index=True)
     coded = np.union1d(coded[:: -(-len(coded) // _MOST_CODES)], coded[one_of_each])
-    probabilities = np.zeros((len(views), class_count), np.float32)
+    probabilities = np.zeros((len(features), classes), np.float32)
     if len(one_of_each) == 1:
         probabilities[:, codes[coded[0]]] = 1
         return probabilities
     with single_threaded_blas(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")  # one example of each is a fair start
-        regression = LogisticRegression(C=0.3, tol=1e-3, max_iter=1000).fit(views[coded], codes[coded])
-        probabilities[:, regression.classes_] = regression.predict_proba(views)
+        regression = LogisticRegression(C=0.3, tol=1e-3, max_iter=1000).fit(features[coded], codes[coded])
+        probabilities[:, regression.classes_] = regression.predict_proba(features)
     return probabilities
 
 
-def accuracy_of_guesses(views: Floats, codes: Ints, class_count: int) -> float:
-    """Cross-validated over the coded rows, and drawn toward a half when they are few."""
-    views, codes = views[codes >= 0], codes[codes >= 0]
-    folds, right = np.arange(len(codes)) % _FOLDS, 0
-    for fold in np.unique(folds):
-        guesses = guess(views, np.where(folds == fold, -1, codes), class_count).argmax(axis=1)
-        right += int((guesses == codes)[folds == fold].sum())
+def probe_accuracy(features: Floats, codes: Ints, classes: int) -> float:
+    """The accuracy cross-validated over the coded rows, and drawn toward a half when they are few."""
+    features, codes = features[codes >= 0], codes[codes >= 0]
+    folds, right = deal_folds(codes >= 0, _FOLDS, seed=0), 0
+    for fold in np.unique(folds) if len(codes) > 1 else ():
+        predicted = probe(features, np.where(folds == fold, -1, codes), classes).argmax(axis=1)
+        right += int((predicted == codes)[folds == fold].sum())
     return (right + 1) / (len(codes) + 2)

@@ -1,178 +1,108 @@
 """From coded maps to a calibrated model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools, Floats, Ints
-from toposhape.geometry import Rings
-from toposhape.models.network.atlas import Atlas
-from toposhape.models.network.calibration import fit_temperature, match_accuracy
-from toposhape.models.network.descent import ROWS_PER_STEP, Lesson, descend
-from toposhape.models.network.familiarity import Familiarity
-from toposhape.models.network.layers import PER_CLASS, ROUNDS, Weights, new_weights, softmax
+from toposhape.arrays import Floats, Ints
+from toposhape.models.drift import DriftStats
+from toposhape.models.folds import deal_folds
+from toposhape.models.network.architecture import PER_CLASS, Architecture, Params
+from toposhape.models.network.calibration import fit_temperature, match_confidence, usual_temperature
+from toposhape.models.network.dataset import GraphDataset
+from toposhape.models.network.dropout import Dropout
+from toposhape.models.network.layers import softmax
+from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import NetworkModel
-from toposhape.models.network.probe import accuracy_of_guesses, guess, views_of
+from toposhape.models.network.probe import probe, probe_accuracy, probe_features
+from toposhape.models.network.self_training import self_train
+from toposhape.models.network.trainer import Hyperparameters, Trainer
+from toposhape.tiles import Bundle, Polygons
 
-_VISITS = 250  # to each coded polygon, at an effort of 1
-_RATE = 0.015
-_FEWEST_STEPS, _MOST_STEPS = 200, 8000
-_HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_RUNS = 0.1, 3000, 24
-_LAST_STAGE = 0.25  # of the steps
+CONTEXT = Hyperparameters()
+# A lone polygon has no neighbours to make up for a lost feature, and its network is cheap.
+SHAPE = Hyperparameters(epochs=150, most_steps=4000, epochs_per_augmentation=15, dropout=Dropout(input_noise=0.12))
 
-_FEWEST_FOR_OPINIONS = 5000  # codes; with fewer, second opinions would drown the rare classes
-_OPINION_FOLDS, _OPINION_RUN, _OPINION_EFFORT = 3, 16, 0.25
-_RARE = 0.01  # of the codes
-
-_SPARSE = 0.3  # a map with a smaller share of its polygons coded also learns from its own guesses
-_GUESSING_STAGES, _GUESSING_VISITS, _MOST_GUESSING_STEPS = 6, 6, 200
-_GUESSING_RATE = 0.008
-_WEIGHT_OF_CODES, _MOST_WEIGHT_OF_A_CODE = 1, 20  # against all the guesses together, and against one
-_ERRORS_LEFT = 0.75  # about this share of the first guesses' errors survives
+_HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_BLOCKS = 0.1, 3000, 24
+_CALIBRATE_AT = 0.75  # of the schedule, after which the held-out labels are learnt too
+_SPARSE = 0.3  # a map with a smaller share of its polygons coded is also learnt from by self-training
+_ERRORS_LEFT = 0.75  # about this share of the linear probe's errors survives self-training
 
 
 def train(
-    method: str,
-    maps: Sequence[tuple[Rings, Ints]],
+    maps: Sequence[Polygons],
     classes: pa.Array,
+    start: NetworkModel | Architecture,
     *,
     seed: int,
-    start: NetworkModel | None,
-    effort: float = 1,
+    hyperparameters: Hyperparameters | None = None,
 ) -> NetworkModel:
-    """Train a network, from random weights or from those of a model of any classes. `effort` scales the steps."""
-    linked = method == "context"
-    atlas = Atlas([rings for rings, _ in maps], linked=linked, scaling=start.scaling if start else None)
-    codes = np.concatenate([codes for _, codes in maps])[atlas.source_rows]
-    course = Course(atlas, start, ROUNDS if linked else 0, len(classes), np.random.default_rng(seed))
-    if start is not None and np.mean(codes >= 0) < _SPARSE:
-        weights, unseen = course.from_few_codes(views_of(atlas, start.weights), codes, effort)
-    else:
-        weights, unseen = course.from_many_codes(codes, effort)
-    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
-    facts = {"polygons": atlas.rows, "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
-    return NetworkModel(method, classes, weights, atlas.scaling, Familiarity.of(atlas.vital_signs, unseen), facts)
+    """Train a network from random weights, or from those of a model of any classes (transfer learning).
 
-
-@dataclass(frozen=True)
-class Course:
-    """Ways to train on an atlas. Those that calibrate also return probabilities for polygons they were not taught."""
-
-    atlas: Atlas
-    start: NetworkModel | None
-    rounds: int
-    class_count: int
-    random: np.random.Generator
-
-    def cross_fitted(self, codes: Ints, folds: Ints, count: int, effort: float, mistrust: float = 0) -> list[Weights]:
-        """For each of `count` folds, a network that has learnt only the other folds' codes."""
-        members = []
-        for fold in range(count):
-            weights, lesson = (
-                self._first_weights(),
-                Lesson.of(np.where(folds == fold, -1, codes), self.class_count, mistrust),
-            )
-            self._teach(weights, lesson, _steps(lesson.codes, effort), _RATE, f"Training fold {fold + 1}/{count}")
-            members.append(weights)
-        return members
-
-    def from_many_codes(self, codes: Ints, effort: float) -> tuple[Weights, Floats]:
-        """Hold a few patches out to calibrate on, and learn from them too in a short last stage."""
-        held_out = _held_out(codes)
-        lessons = [Lesson.of(taught, self.class_count) for taught in (np.where(held_out, -1, codes), codes)]
-        count = int((codes >= 0).sum())
-        has_opinions = self.start is not None and count >= _FEWEST_FOR_OPINIONS
-        if has_opinions:
-            opinions = self._second_opinions(lessons[0].codes, _OPINION_EFFORT * effort)
-            lessons = [_with_opinions(lesson, opinions) for lesson in lessons]
-        weights = self._first_weights()
-        self._teach(weights, lessons[0], _steps(lessons[0].codes, (1 - _LAST_STAGE) * effort), _RATE, "Training")
-        scores = self.atlas.scores(weights)
-        temperature = fit_temperature(scores[held_out], codes[held_out], 1 if has_opinions else _overconfidence(count))
-        self._teach(weights, lessons[1], _steps(codes, _LAST_STAGE * effort), _RATE / 2, "Finishing")
-        weights["head.out"] /= temperature
-        return weights, softmax(scores[held_out if held_out.any() else codes >= 0] / temperature)
-
-    def from_few_codes(self, views: Floats, codes: Ints, effort: float) -> tuple[Weights, Floats]:
-        """Learn from the codes and from guesses at the rest, guess again, and so on.
-
-        The network is taught under noise what it guessed without, which spreads each code to the polygons like it.
-        Codes are too few to hold any out, so confidence is set by the cross-validated accuracy of the first guesses.
-        """
-        weights, guesses = self._first_weights(), guess(views, codes, self.class_count)
-        steps = min(_GUESSING_VISITS * self.atlas.rows // ROWS_PER_STEP, _MOST_GUESSING_STEPS)
-        steps = max(steps, _steps(codes, effort) // _GUESSING_STAGES)
-        for stage in range(_GUESSING_STAGES):
-            doing = f"Training {stage + 1}/{_GUESSING_STAGES}"
-            self._teach(weights, _with_guesses(codes, guesses), steps, _GUESSING_RATE, doing)
-            guesses = softmax(self.atlas.scores(weights))
-        scores = self.atlas.scores(weights)[codes < 0]
-        temperature = match_accuracy(
-            scores, 1 - _ERRORS_LEFT * (1 - accuracy_of_guesses(views, codes, self.class_count))
-        )
-        weights["head.out"] /= temperature
-        return weights, softmax(scores / temperature)
-
-    def _second_opinions(self, codes: Ints, effort: float) -> Floats:
-        """What each polygon looks like to a network that never learnt its code.
-
-        Taught beside the codes, these stop the final network from growing sure of what geometry cannot tell.
-        """
-        folds = np.arange(len(codes)) // _OPINION_RUN % _OPINION_FOLDS
-        opinions = np.empty((len(codes), self.class_count), np.float32)
-        for fold, weights in enumerate(self.cross_fitted(codes, folds, _OPINION_FOLDS, effort)):
-            opinions[folds == fold] = softmax(self.atlas.scores(weights)[folds == fold])
-        return opinions
-
-    def _teach(self, weights: Weights, lesson: Lesson, steps: int, rate: float, doing: str) -> None:
-        descend(weights, self.atlas, lesson, steps=steps, rate=rate, random=self.random, doing=doing)
-
-    def _first_weights(self) -> Weights:
-        weights = new_weights(self.rounds, self.class_count, self.random)
-        if self.start is not None:
-            weights |= {name: self.start.weights[name].copy() for name in weights if name not in PER_CLASS}
-        return weights
-
-
-def _steps(codes: Ints, effort: float) -> int:
-    full_course = np.clip(_VISITS * np.count_nonzero(codes >= 0) / ROWS_PER_STEP, _FEWEST_STEPS, _MOST_STEPS)
-    return max(int(full_course * effort), _FEWEST_STEPS // 3)
-
-
-def _overconfidence(count: int) -> float:
-    """The usual temperature of a network that has learnt so many codes by heart, as measured on districts of a town.
-
-    A small map's held-out polygons are too few, and too like their neighbours, to show it.
+    A column "weight" of the maps, if there is one, says how often each polygon is drawn.
     """
-    return float(max(3.3 * (count / 250) ** -0.18, 1))
+    random = np.random.default_rng(seed)
+    dataset = dataset_for(maps, start, seed)
+    params, codes = initial_params(start, len(classes), random), dataset.codes
+    if isinstance(start, NetworkModel) and np.mean(codes >= 0) < _SPARSE:
+        outputs, unseen = _from_few_labels(params, dataset, probe_features(dataset, start.params), random)
+    else:
+        settings = hyperparameters or (CONTEXT if dataset.architecture.layers else SHAPE)
+        outputs, unseen = _from_many_labels(params, dataset, settings, random, seed)
+    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
+    facts = {"polygons": len(dataset), "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
+    method = "context" if dataset.architecture.layers else "shape"
+    drift = DriftStats.from_features(outputs["drift_features"], unseen)
+    return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts)
 
 
-def _held_out(codes: Ints) -> Bools:
-    """Coded rows in a few compact patches spread over the map; none if there are very few."""
-    coded = np.flatnonzero(codes >= 0)
-    one_in = round(1 / min(_HELD_OUT, _MOST_HELD_OUT / len(coded)))
-    run_length = max(len(coded) // (one_in * _HELD_OUT_RUNS), 1)
-    held_out = np.zeros(len(codes), bool)
-    held_out[coded] = np.arange(len(coded)) // run_length % one_in == one_in - 1
-    return held_out
+def dataset_for(maps: Sequence[Polygons], start: NetworkModel | Architecture, seed: int) -> GraphDataset:
+    """The maps, as the network that training starts from reads them."""
+    if isinstance(start, Architecture):
+        return GraphDataset(maps, start, seed=seed)
+    return GraphDataset(maps, start.architecture, start.scaler, seed)
 
 
-def _with_opinions(lesson: Lesson, opinions: Floats) -> Lesson:
-    """Half code and half opinion, save in the rarest classes, which a briefly trained network overlooks."""
-    is_rare = lesson.targets.sum(axis=0) < _RARE * lesson.targets.sum()
-    return replace(
-        lesson, targets=np.where(is_rare[lesson.codes, None], lesson.targets, (lesson.targets + opinions) / 2)
-    )
+def initial_params(start: NetworkModel | Architecture, classes: int, random: np.random.Generator) -> Params:
+    """Random weights, or a model's with a new head."""
+    if isinstance(start, Architecture):
+        return start.initial_params(classes, random)
+    kept = {name: values.copy() for name, values in start.params.items() if name not in PER_CLASS}
+    return start.architecture.initial_params(classes, random) | kept
 
 
-def _with_guesses(codes: Ints, guesses: Floats) -> Lesson:
-    lesson, uncoded = Lesson.of(codes, guesses.shape[1]), codes < 0
-    sharpened = guesses[uncoded] ** 2
-    lesson.targets[uncoded] = sharpened / sharpened.sum(axis=1, keepdims=True)
-    lesson.importance[~uncoded] *= np.clip(
-        _WEIGHT_OF_CODES * uncoded.sum() / (~uncoded).sum(), 1, _MOST_WEIGHT_OF_A_CODE
-    )
-    lesson.importance[uncoded] = sharpened.max(axis=1)
-    return lesson
+def _from_many_labels(
+    params: Params, dataset: GraphDataset, settings: Hyperparameters, random: np.random.Generator, seed: int
+) -> tuple[Bundle, Floats]:
+    """Supervised learning. Returns the outputs that it calibrated on, and the probabilities of the held-out labels."""
+    codes, count = dataset.codes, int(np.count_nonzero(dataset.codes >= 0))
+    folds = round(1 / min(_HELD_OUT, _MOST_HELD_OUT / count))
+    held_out = (deal_folds(codes >= 0, folds, seed, blocks=folds * _HELD_OUT_BLOCKS) == 0) & (codes >= 0)
+    held_out &= count >= folds
+
+    def targets(taught: Ints) -> Targets:
+        return Targets.from_codes(taught, len(params["label_embedding"]), balance=settings.class_balance)
+
+    trainer = Trainer(params, dataset, count, settings, random)
+    trainer.fit(targets(np.where(held_out, -1, codes)), until=_CALIBRATE_AT)
+    outputs = dataset.predict(params)
+    temperature = fit_temperature(outputs["logits"][held_out], codes[held_out], usual_temperature(count))
+    trainer.fit(targets(codes), stage="Finishing")
+    params["head.output"] /= temperature
+    return outputs, softmax(outputs["logits"][held_out if held_out.any() else codes >= 0] / temperature)
+
+
+def _from_few_labels(
+    params: Params, dataset: GraphDataset, features: Floats, random: np.random.Generator
+) -> tuple[Bundle, Floats]:
+    """Semi-supervised learning, from a linear probe's pseudo-labels. Returns as `_from_many_labels` does.
+
+    Labels are too few to hold any out, so confidence is set by the probe's cross-validated accuracy.
+    """
+    codes, classes = dataset.codes, len(params["label_embedding"])
+    outputs = self_train(params, dataset, probe(features, codes, classes), random)
+    logits = outputs["logits"][codes < 0]
+    temperature = match_confidence(logits, 1 - _ERRORS_LEFT * (1 - probe_accuracy(features, codes, classes)))
+    params["head.output"] /= temperature
+    return outputs, softmax(logits / temperature)

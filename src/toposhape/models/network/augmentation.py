@@ -1,4 +1,4 @@
-"""Other maps that a surveyor might have drawn in place of the training map."""
+"""Data augmentation: other maps that a surveyor might have drawn in place of the training map."""
 
 import numpy as np
 
@@ -6,6 +6,7 @@ from toposhape.arrays import Bools, Floats
 from toposhape.geometry import Rings
 from toposhape.geometry.sizes import areas_and_perimeters
 from toposhape.geometry.validity import screen
+from toposhape.tiles import Polygons
 
 _SIZE_SPREAD = 0.09  # in log units
 _SHEAR = 0.02
@@ -14,8 +15,9 @@ _MISSING = 0.01  # share of polygons left out everywhere
 _MISSING_IN_GAPS = 0.6  # and in the few areas that are only half drawn
 
 
-def distorted(rings: Rings, random: np.random.Generator) -> Rings:
+def augment(polygons: Polygons, random: np.random.Generator) -> Polygons:
     """The map stretched and rippled a little, with sizes that drift from place to place and some polygons left out."""
+    rings = polygons.rings
     points = rings.xy[:, 0] + 1j * rings.xy[:, 1]
     points = points + random.normal(0, _SHEAR) * _direction(random) * points.conj()
     for wavelength in random.uniform(15, 80, 4):
@@ -27,7 +29,7 @@ def distorted(rings: Rings, random: np.random.Generator) -> Rings:
         xy=np.column_stack([points.real, points.imag]), scale=rings.scale * np.exp(_SIZE_SPREAD * drift)
     )
     missing = random.random(rings.rows) < np.where(gaps > 1.8, _MISSING_IN_GAPS, _MISSING)
-    return bent.without(missing | _crumpled(rings, bent))
+    return polygons._replace(rings=bent.without(missing | _crumpled(rings, bent)))
 
 
 def _crumpled(rings: Rings, bent: Rings) -> Bools:
@@ -41,5 +43,6 @@ def _direction(random: np.random.Generator) -> complex:
 
 
 def _wave(points: np.ndarray, wavelength: float, random: np.random.Generator) -> Floats:
-    wave: Floats = np.sin(2 * np.pi * ((points * _direction(random)).real / wavelength + random.random()))
+    turns = (points * _direction(random)).real / wavelength + random.random()
+    wave: Floats = np.sin((2 * np.pi * (turns - np.rint(turns))).astype(np.float32))  # many times quicker in float32
     return wave

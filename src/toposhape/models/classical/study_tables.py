@@ -9,7 +9,7 @@ import pandas as pd
 
 from toposhape.arrays import Floats, Ints
 from toposhape.feedback import progress
-from toposhape.metrics.evaluation import score
+from toposhape.metrics.evaluation import confusion_matrix, score
 from toposhape.models.classical.classifiers import Bayes, class_statistics
 from toposhape.models.classical.fusion import RULES
 from toposhape.models.classical.settings import BEST_BAYES, Settings
@@ -145,8 +145,8 @@ def _single_descriptors(train: Examples, test: Examples, family_of: dict[str, st
 
 def _recognised_as(group: str, rule: str, answers: Ints, test: Examples, classes: list[str]) -> pd.DataFrame:
     """Figure 12."""
-    pairs, counts = np.unique(test.codes * len(classes) + answers, return_counts=True)
-    given, chosen = np.divmod(pairs, len(classes))
+    matrix = confusion_matrix(test.codes, answers, len(classes))
+    (given, chosen), counts = matrix.nonzero(), matrix[matrix > 0]
     return pd.DataFrame(
         {
             "descriptors": group,

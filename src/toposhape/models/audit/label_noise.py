@@ -1,8 +1,8 @@
-"""How codes go wrong on one map, and so how likely each is to be wrong.
+"""A model of label noise: how codes go wrong on one map, and so how likely each is to be wrong.
 
-A code is either right or arose by one of three slips: it was copied from a neighbour, drawn in proportion to how common
-each class is, or drawn from all classes alike. The rate of each slip, and how sharp the model's probabilities
-should be, are those that make the map's codes likeliest (expectation-maximisation). No clean data is needed.
+A code is either right or is one of three kinds of noise: copied from a neighbour, drawn from the class priors, or drawn
+uniformly. The rate of each kind, and the power that sharpens the model's probabilities, are maximum-likelihood
+estimates (by expectation-maximisation). No clean data is needed.
 """
 
 from collections.abc import Mapping
@@ -15,55 +15,55 @@ from toposhape.arrays import Array, Floats, Ints
 _MOST_CELLS = 500_000  # rows times classes to fit on
 _LOG_POWERS = np.linspace(-0.6, 0.4, 5)
 _POWER_SPREAD = 0.15  # of the log power, about 0: a prior for maps too small to tell
-# A network that learnt from the map's own codes has learnt to expect their slips, which would hide half of them.
-_SELF_TAUGHT_SHARPENING = 1.2
+# A network that learnt from the map's own codes has learnt to expect their noise, which would hide half of it.
+_CROSS_FITTED_SHARPENING = 1.2
 _ITERATIONS = 30
-_USUAL_RATE, _USUAL_WEIGHT = 0.005, 300  # each slip's rate is drawn toward the first, as if by so many more polygons
-_LEAST_RATE = 0.001  # a map's own mistakes tend to look plausible, which hides them from the fit
+_USUAL_RATE, _USUAL_WEIGHT = 0.005, 300  # each noise rate is drawn toward the first, as if by so many more polygons
+_LEAST_RATE = 0.001  # a map's own wrong codes tend to look plausible, which hides them from the fit
 # A code guessed from how the polygon looks is just as likely as a true one, so no fit can tell how many there are.
 _GUESSED = 0.01
 
 
 @dataclass(frozen=True)
-class Mistakes:
-    rates: Floats  # of the three slips
+class NoiseModel:
+    rates: Floats  # of the three kinds of noise
     power: float  # to which the model's probabilities are raised
-    commonness: Floats  # of each class
+    priors: Floats  # of each class
 
     @staticmethod
-    def fit(outputs: Mapping[str, Array], codes: Ints, *, self_taught: bool) -> "Mistakes":
-        """`self_taught` says that the probabilities were learnt from these codes, out of fold."""
+    def fit(outputs: Mapping[str, Array], codes: Ints, *, cross_fitted: bool) -> "NoiseModel":
+        """`cross_fitted` says that the probabilities were learnt from these codes, out of fold."""
         class_count = outputs["probabilities"].shape[1]
         rows = np.flatnonzero((codes >= 0) & (codes < class_count))
         counts = np.bincount(codes[rows], minlength=class_count) + 1
-        commonness = counts / counts.sum()
+        priors = counts / counts.sum()
         rows = rows[:: max(len(rows) * class_count // _MOST_CELLS, 1)]
         rows = rows[~np.isnan(outputs["probabilities"][rows, 0])]
 
         def rates_at(power: float) -> tuple[Floats, float]:
-            return _likeliest_rates(*_likelihoods(outputs, codes, rows, power, commonness))
+            return _likeliest_rates(*_likelihoods(outputs, codes, rows, power, priors))
 
         power = _likeliest_power([rates_at(power)[1] for power in np.exp(_LOG_POWERS)])
-        power *= _SELF_TAUGHT_SHARPENING if self_taught else 1
-        return Mistakes(rates_at(power)[0], power, commonness)
+        power *= _CROSS_FITTED_SHARPENING if cross_fitted else 1
+        return NoiseModel(rates_at(power)[0], power, priors)
 
     def suspicion(self, outputs: Mapping[str, Array], codes: Ints, rows: slice) -> Floats:
         """The probability that each of these rows' codes is wrong; NaN where it cannot be judged."""
-        right, slips = _likelihoods(outputs, codes, rows, self.power, self.commonness)
-        # The copying slip leaves a code as it was where all the neighbours agree with it.
+        right, noisy = _likelihoods(outputs, codes, rows, self.power, self.priors)
+        # Copying leaves a code as it was where all the neighbours agree with it.
         kept = self.rates[0] * right * _all_agree(outputs["neighbours"][rows], codes[rows])
-        slipped, unslipped = slips @ self.rates - kept, kept + (1 - self.rates.sum()) * right
-        misguessed = unslipped * _GUESSED * (1 - right)
-        suspicion = np.clip((slipped + misguessed) / (slipped + unslipped), 0, 1)
-        return np.where((codes[rows] >= 0) & (codes[rows] < len(self.commonness)), suspicion, np.nan)
+        corrupted, intact = noisy @ self.rates - kept, kept + (1 - self.rates.sum()) * right
+        misguessed = intact * _GUESSED * (1 - right)
+        suspicion = np.clip((corrupted + misguessed) / (corrupted + intact), 0, 1)
+        return np.where((codes[rows] >= 0) & (codes[rows] < len(self.priors)), suspicion, np.nan)
 
 
-def _likeliest_rates(right: Floats, slips: Floats) -> tuple[Floats, float]:
-    """The rate of each slip, and the log-likelihood of the codes."""
-    rates = np.full(slips.shape[1], _USUAL_RATE)
+def _likeliest_rates(right: Floats, noisy: Floats) -> tuple[Floats, float]:
+    """The rate of each kind of noise, and the log-likelihood of the codes."""
+    rates = np.full(noisy.shape[1], _USUAL_RATE)
     for _ in range(_ITERATIONS):
-        total = (1 - rates.sum()) * right + slips @ rates
-        expected = rates * ((1 / total) @ slips)
+        total = (1 - rates.sum()) * right + noisy @ rates
+        expected = rates * ((1 / total) @ noisy)
         rates = np.maximum((expected + _USUAL_RATE * _USUAL_WEIGHT) / (len(right) + _USUAL_WEIGHT), _LEAST_RATE)
         rates /= max(rates.sum() / (1 - _LEAST_RATE), 1)
     return rates, float(np.log(total).sum())
@@ -81,9 +81,9 @@ def _all_agree(neighbours: Ints, codes: Ints) -> Array:
 
 
 def _likelihoods(
-    outputs: Mapping[str, Array], codes: Ints, rows: Ints | slice, power: float, commonness: Floats
+    outputs: Mapping[str, Array], codes: Ints, rows: Ints | slice, power: float, priors: Floats
 ) -> tuple[Floats, Floats]:
-    """How likely each row's code is if it is right, and under each slip."""
+    """How likely each row's code is if it is right, and under each kind of noise."""
     chances = outputs["probabilities"][rows].astype(float) ** power + 1e-9
     chances /= chances.sum(axis=1, keepdims=True)
     count, class_count = chances.shape
@@ -95,10 +95,10 @@ def _likelihoods(
     chances[each, given] = 0
 
     def drawn_from(shares: Floats) -> Floats:
-        """A slip draws from the shares, less that of the true class."""
+        """Noise draws from the shares, less that of the true class."""
         likelihood: Floats = shares[each, given] * (chances / np.maximum(1 - shares[:, :class_count], 1e-6)).sum(axis=1)
         return likelihood
 
     copied = drawn_from(around) + right * _all_agree(neighbours, given)
-    common, any_class = (np.broadcast_to(shares, chances.shape) for shares in (commonness, 1 / class_count))
+    common, any_class = (np.broadcast_to(shares, chances.shape) for shares in (priors, 1 / class_count))
     return right, np.column_stack([copied, drawn_from(common), drawn_from(any_class)])

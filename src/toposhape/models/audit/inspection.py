@@ -1,0 +1,106 @@
+"""The work that an audit does on each tile: out-of-sample predictions, and the codes round each polygon."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Array, Floats, Ints
+from toposhape.compiled import kernel
+from toposhape.geometry.sizes import areas_and_perimeters
+from toposhape.models.base import Model
+from toposhape.models.folds import spatial_folds
+from toposhape.models.methods import check_teachable
+from toposhape.models.network.features import build_graph
+from toposhape.models.network.loss import Targets
+from toposhape.models.network.model import starter
+from toposhape.models.network.program import NetworkProgram
+from toposhape.models.network.trainer import Hyperparameters, Trainer
+from toposhape.models.network.training import dataset_for, initial_params
+from toposhape.neighbours.heaps import agreed_codes
+from toposhape.tiles import Bundle, Polygons, Program
+
+_FOLDS = 4
+_TRAINING = Hyperparameters(epochs=20, fewest_steps=66, most_steps=400)  # too short to learn wrong codes by heart
+_LABEL_NOISE = 0.02
+_KEPT_CODES = 5  # of those round each polygon
+_FACTS = ("neighbours", "shares", "edge_shares", "size")
+
+
+@dataclass(frozen=True)
+class Inspection(Program):
+    """Adds to a `predictor`'s outputs what lies round each polygon.
+
+    "neighbours" has the codes along most of its boundary, "shares" each one's share of its coded contacts, and
+    "edge_shares" each one's share of its perimeter. "size" is its area and perimeter.
+    """
+
+    predictor: Program
+    cross_fitted: bool = False  # whether the predictor learnt from the map that it inspects
+
+    @staticmethod
+    def of(model: Model) -> "Inspection":
+        return Inspection(model.program(use_codes=True))
+
+    @property
+    def rounds(self) -> int:
+        return max(self.predictor.rounds, 1)  # the neighbours' codes are needed in any case
+
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        fixed, state = self.predictor.start(tile, own)
+        graph = fixed if self.predictor.rounds else build_graph(tile, (), (), own=own)._asdict()
+        codes = agreed_codes(tile.rings, tile.codes)
+        around = _codes_around(graph["indptr"], graph["neighbour"], graph["edge_weight"], codes)
+        size = np.column_stack(areas_and_perimeters(tile.rings))[:own].astype(np.float32)
+        return {**fixed, **dict(zip(_FACTS, (*around, size), strict=True))}, state
+
+    def step(self, round: int, fixed: Bundle, state: Floats) -> Floats:
+        return self.predictor.step(round, fixed, state) if self.predictor.rounds else state[: len(fixed["size"])]
+
+    def finish(self, fixed: Bundle, state: Floats) -> dict[str, Array]:
+        return self.predictor.finish(fixed, state) | {name: fixed[name] for name in _FACTS}
+
+
+def cross_fit(polygons: Polygons, classes: pa.Array, *, seed: int) -> tuple[Inspection, Ints]:
+    """Train a network for each fold on the other folds' codes. Returns also each polygon's "fold", to run it with."""
+    check_teachable([polygons], classes)
+    start, fold = starter(), spatial_folds(polygons, _FOLDS, seed)
+    dataset, members = dataset_for([polygons], start, seed), []
+    for number, random in enumerate(np.random.default_rng(seed).spawn(_FOLDS)):
+        codes = np.where(fold[dataset.source_rows] == number, -1, dataset.codes)
+        trainer = Trainer(
+            initial_params(start, len(classes), random), dataset, int(np.sum(codes >= 0)), _TRAINING, random
+        )
+        trainer.fit(
+            Targets.from_codes(codes, len(classes), label_noise=_LABEL_NOISE),
+            stage=f"Training fold {number + 1}/{_FOLDS}",
+        )
+        members.append(trainer.params)
+    return Inspection(NetworkProgram(start.architecture, start.scaler, tuple(members), use_codes=True), True), fold
+
+
+@kernel
+def _codes_around(indptr: Ints, neighbour: Ints, weight: Floats, codes: Ints) -> tuple[Ints, Floats, Floats]:
+    """The codes round each polygon, by falling length of boundary, with their shares of its contacts and perimeter."""
+    around = np.full((len(indptr) - 1, _KEPT_CODES), -1, np.int16)
+    shares, edge_shares = np.zeros(around.shape, np.float32), np.zeros(around.shape, np.float32)
+    lengths, counts = np.zeros(codes.max() + 2), np.zeros(codes.max() + 2)  # the last is for no code
+    for row in range(len(around)):
+        coded = 0
+        for edge in range(indptr[row], indptr[row + 1]):
+            lengths[codes[neighbour[edge]]] += weight[edge]
+            counts[codes[neighbour[edge]]] += 1
+            coded += codes[neighbour[edge]] >= 0
+        lengths[-1] = 0
+        for place in range(_KEPT_CODES):
+            longest = -1
+            for edge in range(indptr[row], indptr[row + 1]):
+                if lengths[codes[neighbour[edge]]] > lengths[longest]:
+                    longest = codes[neighbour[edge]]
+            if longest < 0:
+                break
+            around[row, place], shares[row, place] = longest, counts[longest] / coded
+            edge_shares[row, place], lengths[longest] = lengths[longest], 0
+        for edge in range(indptr[row], indptr[row + 1]):
+            lengths[codes[neighbour[edge]]] = counts[codes[neighbour[edge]]] = 0
+    return around, shares, edge_shares

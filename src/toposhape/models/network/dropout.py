@@ -1,0 +1,60 @@
+"""Dropout and noise: the regularisation that stops a network from learning its training map by heart."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from toposhape.arrays import Floats
+from toposhape.models.network.layers import Backprop
+
+_TABLE_SIZE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Dropout:
+    """Layers that disturb their input in place. With these defaults, as in prediction, they do nothing."""
+
+    random: np.random.Generator | None = None
+    input_noise: float = 0  # standard deviations of Gaussian noise added to each feature
+    input_rate: float = 0  # share of features set to their mean
+    message_rate: float = 0  # share of nodes that send nothing in a layer
+    path_rate: float = 0  # share of nodes that skip a layer's update
+
+    def input_dropout(self, features: Floats) -> None:
+        """``(features + noise) · mask``, on standardised features. Nothing lies before it, so it has no backprop."""
+        if self.random is not None:
+            features += _window(_noise_table(self.input_noise), features, self.random)
+            features *= _window(_mask_table(self.input_rate), features, self.random)
+
+    def message_dropout(self, sent: Floats) -> tuple[Floats, Backprop]:
+        """Zero whole rows. The rest are not scaled up, since a missing neighbour is something that real maps have."""
+        return self._drop_rows(sent, self.message_rate, gain=1)
+
+    def drop_path(self, update: Floats) -> tuple[Floats, Backprop]:
+        """Stochastic depth (Huang et al. 2016) for each node: zero whole rows, and scale the rest by 1 / (1 - rate)."""
+        return self._drop_rows(update, self.path_rate, gain=1 / (1 - self.path_rate))
+
+    def _drop_rows(self, x: Floats, rate: float, gain: float) -> tuple[Floats, Backprop]:
+        if self.random is None or not rate:
+            return x, lambda d_y: d_y
+        mask = (self.random.random((len(x), 1)) >= rate) * np.float32(gain)
+        x *= mask
+        return x, lambda d_y: d_y * mask
+
+
+# Drawing a fresh number for every feature would take as long as the step, so steps read at random from these tables.
+@cache
+def _noise_table(std: float) -> Floats:
+    return std * np.random.default_rng(0).standard_normal(_TABLE_SIZE, np.float32)
+
+
+@cache
+def _mask_table(rate: float) -> Floats:
+    return (np.random.default_rng(1).random(_TABLE_SIZE) >= rate).astype(np.float32)
+
+
+def _window(table: Floats, like: Floats, random: np.random.Generator) -> Floats:
+    start = random.integers(max(len(table) - like.size, 1))
+    numbers = table[start : start + like.size]
+    return numbers.reshape(like.shape) if len(numbers) == like.size else np.resize(numbers, like.shape)

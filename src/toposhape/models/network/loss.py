@@ -1,0 +1,43 @@
+"""What a network is taught, and the gradient of its loss."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from toposhape.arrays import Floats, Ints
+from toposhape.models.network.layers import softmax
+
+CLASS_BALANCE = 0.15  # a class weighs its share of the labels to the minus this power
+
+
+@dataclass(frozen=True)
+class Targets:
+    """An entry for each node of a dataset."""
+
+    probabilities: Floats  # (nodes, classes): one-hot for a label, and soft for a pseudo-label
+    sample_weight: Floats  # 0 where there is nothing to learn
+    codes: Ints  # those that may be shown to the neighbours, or -1
+    noise_rates: Floats  # for each class, the chance of its being given by mistake
+
+    @staticmethod
+    def from_codes(codes: Ints, classes: int, *, label_noise: float = 0, balance: float = CLASS_BALANCE) -> "Targets":
+        """Teach the given codes, and nothing about the other nodes. `label_noise` is about the share that are wrong."""
+        coded = np.flatnonzero(codes >= 0)
+        one_hot = np.zeros((len(codes), classes), np.float32)
+        one_hot[coded, codes[coded]] = 1
+        shares = np.bincount(codes[coded], minlength=classes) / max(len(coded), 1)
+        class_weight = shares[codes[coded]] ** -balance
+        sample_weight = np.zeros(len(codes), np.float32)
+        sample_weight[coded] = class_weight * len(coded) / class_weight.sum()
+        return Targets(one_hot, sample_weight, codes, (label_noise * np.sqrt(shares / classes)).astype(np.float32))
+
+
+def cross_entropy_gradient(logits: Floats, targets: Floats, sample_weight: Floats, noise_rates: Floats) -> Floats:
+    """The gradient, by the logits, of ``-Σ weight · log(p[label] + noise_rate[label])``.
+
+    With a noise rate, a label that the network finds absurd is more likely wrong than instructive, and counts for less.
+    """
+    probabilities = softmax(logits)
+    agreement, noise = (probabilities * targets).sum(axis=1), targets @ noise_rates
+    gradient: Floats = (probabilities - targets) * (sample_weight * (1 - noise / (agreement + noise + 1e-12)))[:, None]
+    return gradient

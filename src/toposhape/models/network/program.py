@@ -1,0 +1,102 @@
+"""Applying a network to a tile, a layer in each round, and a chunk at a time on all threads."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from toposhape.arrays import Array, Floats, Ints
+from toposhape.models.drift import drift_features
+from toposhape.models.network.architecture import Architecture, Params
+from toposhape.models.network.features import CHUNK_ROWS, Scaler, build_graph
+from toposhape.models.network.graph import Graph
+from toposhape.models.network.layers import Tape, rms_norm, softmax
+from toposhape.models.network.network import Network
+from toposhape.neighbours.heaps import agreed_codes
+from toposhape.threads import in_chunks
+from toposhape.tiles import Bundle, Polygons, Program
+
+
+@dataclass(frozen=True)
+class NetworkProgram(Program):
+    """Gives "probabilities" and "drift_features" or, with `raw`, "logits" and "embeddings" too.
+
+    Several `members` share one graph and run side by side, and each polygon's column "fold" picks its member.
+    """
+
+    architecture: Architecture
+    scaler: Scaler
+    members: tuple[Params, ...]
+    use_codes: bool = False
+    raw: bool = False
+
+    @property
+    def rounds(self) -> int:
+        return self.architecture.layers
+
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        node_features, edge_features = self.architecture.node_features, self.architecture.edge_features
+
+        def encode(graph: Graph) -> Graph:
+            standardised = self.scaler.transform(graph)
+            encoded = [network.encode(standardised)[0] for network in self._networks()]
+            # The drift features ride along with the embeddings until the chunks are joined.
+            x = _side_by_side([*(each.x for each in encoded), drift_features(graph.x, node_features)])
+            return graph._replace(x=x, edge_attr=_side_by_side([each.edge_attr for each in encoded]))
+
+        graph = build_graph(tile, node_features, edge_features if self.rounds else None, own=own, transform=encode)
+        fixed = graph._asdict()
+        state, drift = np.hsplit(fixed.pop("x"), [len(self.members) * self.architecture.node_dim])
+        fixed |= {"codes": self._shown_codes(tile), "present": tile.rings.present[:own], "drift_features": drift.copy()}
+        if len(self.members) > 1:
+            fixed["fold"] = tile.columns["fold"][:own]
+        return fixed, np.ascontiguousarray(state)
+
+    def step(self, round: int, fixed: Bundle, state: Floats) -> Floats:
+        wiring = [fixed[name] for name in Graph._fields[2:]]
+        members = zip(self._networks(), self._split(state), self._split(fixed["edge_attr"]), strict=True)
+        return _side_by_side([_layer(net, round, Graph(h, e, *wiring), fixed["codes"]) for net, h, e in members])
+
+    def finish(self, fixed: Bundle, state: Floats) -> dict[str, Array]:
+        def head(start: int, stop: int) -> Floats:
+            members = zip(self._networks(), self._split(state[start:stop]), strict=True)
+            logits = np.stack([network.head(h)[0] for network, h in members])
+            return logits[fixed["fold"][start:stop], np.arange(stop - start)] if "fold" in fixed else logits[0]
+
+        logits = np.concatenate(in_chunks(head, len(state)))
+        logits[~fixed["present"]] = np.nan
+        outputs = {"probabilities": softmax(logits), "drift_features": fixed["drift_features"]}
+        return outputs | {"logits": logits, "embeddings": rms_norm(state)[0]} if self.raw else outputs
+
+    def _networks(self) -> list[Network]:
+        return [Network(Tape(params), self.rounds) for params in self.members]
+
+    def _split(self, side_by_side: Floats) -> Iterator[Floats]:
+        return map(np.ascontiguousarray, np.hsplit(side_by_side, len(self.members)))
+
+    def _shown_codes(self, tile: Polygons) -> Ints:
+        if not self.use_codes:
+            return np.full(tile.rows, -1, np.int32)
+        is_known = tile.codes < len(self.members[0]["label_embedding"])  # another class is no evidence
+        return agreed_codes(tile.rings, np.where(is_known, tile.codes, -1))
+
+
+def _layer(network: Network, layer: int, graph: Graph, codes: Ints) -> Floats:
+    """The receiving nodes' next embeddings. ``graph.x`` and `codes` go on past them, to cover the halo."""
+    h, own = graph.x, len(graph.indptr) - 1
+    sent, updated = np.empty((len(h), network.tape.params["label_embedding"].shape[1]), h.dtype), np.empty_like(h[:own])
+
+    def send(start: int, stop: int) -> None:
+        sent[start:stop] = network.send(layer, rms_norm(h[start:stop])[0], codes[start:stop])[0]
+
+    def update(start: int, stop: int) -> None:
+        chunk = graph.receivers(start, stop)
+        updated[start:stop] = network.update(layer, chunk.x, rms_norm(chunk.x)[0], sent, chunk)[0]
+
+    in_chunks(send, len(h), CHUNK_ROWS)
+    in_chunks(update, own, CHUNK_ROWS)
+    return updated
+
+
+def _side_by_side(arrays: list[Floats]) -> Floats:
+    return arrays[0] if len(arrays) == 1 else np.hstack(arrays)

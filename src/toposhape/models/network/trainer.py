@@ -1,0 +1,127 @@
+"""The training loop: mini-batch gradient descent on subgraphs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from toposhape.arrays import Bools, Ints
+from toposhape.feedback import progress
+from toposhape.models.network.architecture import Params
+from toposhape.models.network.dataset import GraphDataset
+from toposhape.models.network.dropout import Dropout
+from toposhape.models.network.graph import Graph
+from toposhape.models.network.layers import Tape
+from toposhape.models.network.loss import CLASS_BALANCE, Targets, cross_entropy_gradient
+from toposhape.models.network.network import Network
+from toposhape.models.network.optimiser import Optimiser
+from toposhape.threads import single_threaded_blas, thread_pool
+
+SUBGRAPH_NODES = 384  # a run of nodes in Hilbert order, to which their neighbours are added
+MOST_SUBGRAPHS = 8  # in a batch. Each is a thread's task, and their number never depends on the threads
+
+_WARM_UP_STEPS = 20
+_UNAUGMENTED = 0.2  # share of subgraphs
+_WITH_CODES = 0.5  # share of subgraphs in which some of the neighbours' codes are shown
+_MISCODED = 0.03  # share of the codes shown
+_FEWEST_STEPS_PER_AUGMENTATION = 10
+
+
+@dataclass(frozen=True)
+class Hyperparameters:
+    """The defaults are for training a `context` model on labels."""
+
+    epochs: float = 50  # visits to each node that has a target
+    fewest_steps: int = 200
+    most_steps: int = 1600
+    learning_rate: float = 0.015  # at its peak, from which it falls evenly to zero
+    weight_decay: float = 0.3
+    class_balance: float = CLASS_BALANCE
+    epochs_per_augmentation: float = 8
+    dropout: Dropout = Dropout(input_noise=0.25, input_rate=0.15, message_rate=0.15, path_rate=0.2)  # noqa: RUF009
+
+
+class Trainer:
+    """Improves `params` in place, over one learning-rate schedule that is sized for `examples` nodes with targets."""
+
+    def __init__(
+        self,
+        params: Params,
+        dataset: GraphDataset,
+        examples: int,
+        hyperparameters: Hyperparameters,
+        random: np.random.Generator,
+        anchor: Params | None = None,
+    ) -> None:
+        self.params, self._dataset, self._settings, self._random = params, dataset, hyperparameters, random
+        self._optimiser = Optimiser(params, hyperparameters.weight_decay, anchor)
+        # Few examples get small batches, and so more steps for the same work.
+        self._subgraphs = int(np.clip(examples // (4 * SUBGRAPH_NODES), 2, MOST_SUBGRAPHS))
+        batch = self._subgraphs * SUBGRAPH_NODES
+        self.steps = int(
+            np.clip(hyperparameters.epochs * examples / batch, hyperparameters.fewest_steps, hyperparameters.most_steps)
+        )
+        steps_per_augmentation = int(hyperparameters.epochs_per_augmentation * len(dataset) / batch)
+        self._steps_per_augmentation = max(steps_per_augmentation, _FEWEST_STEPS_PER_AUGMENTATION)
+        self._step = 0
+
+    def fit(self, targets: Targets, *, until: float = 1, stage: str = "Training") -> None:
+        """Go on through the schedule, until that share of it is done."""
+        if not targets.sample_weight.any():  # one fold of a tiny map may hold all its codes
+            return
+        runs, original = self._runs(targets), (self._dataset.graph, np.ones(len(self._dataset), bool))
+        with single_threaded_blas(), thread_pool() as pool:
+            for _ in progress(range(self._step, round(until * self.steps)), stage):
+                augmented = self._dataset.augmented(self._step // self._steps_per_augmentation)
+                pending = []
+                for random in self._random.spawn(self._subgraphs):
+                    graph, present = original if random.random() < _UNAUGMENTED else augmented
+                    pending.append(pool.submit(self._gradients, graph, present, next(runs), targets, random))
+                gradients = pending[0].result()
+                for future in pending[1:]:  # in a fixed order, so that rounding does not depend on the threads
+                    for name, gradient in future.result().items():
+                        gradients[name] += gradient
+                self._optimiser.step(gradients, self._learning_rate())
+                self._step += 1
+        if not all(np.isfinite(values).all() for values in self.params.values()):
+            raise FloatingPointError("Training gave weights that are not numbers. Please report this, with the map.")
+
+    def _learning_rate(self) -> float:
+        return self._settings.learning_rate * min((self._step + 1) / _WARM_UP_STEPS, 1 - self._step / self.steps)
+
+    def _runs(self, targets: Targets) -> Iterator[Ints]:
+        """Runs of nodes round those with targets, which each epoch covers once, in a random order."""
+        nodes, cumulative = (
+            len(self._dataset),
+            np.cumsum((targets.sample_weight > 0) * self._dataset.column("weight", 1)),
+        )
+        count, offsets = -(-nodes // SUBGRAPH_NODES), np.arange(min(SUBGRAPH_NODES, nodes)) - SUBGRAPH_NODES // 2
+        while True:
+            places = (self._random.permutation(count) + self._random.random()) * cumulative[-1] / count
+            yield from ((centre + offsets) % nodes for centre in np.searchsorted(cumulative, places))
+
+    def _gradients(
+        self, graph: Graph, present: Bools, seeds: Ints, targets: Targets, random: np.random.Generator
+    ) -> Params:
+        subgraph, nodes = graph.subgraph(seeds)
+        tape = Tape(self.params)
+        network = Network(tape, self._dataset.architecture.layers, replace(self._settings.dropout, random=random))
+        logits, backprop = network.forward(
+            subgraph, _shown_codes(targets.codes[nodes], len(targets.noise_rates), random)
+        )
+        weight = targets.sample_weight[nodes] * present[nodes] / np.float32(self._subgraphs * SUBGRAPH_NODES)
+        weight[len(seeds) :] = 0  # these lack some of their own neighbours
+        backprop(cross_entropy_gradient(logits, targets.probabilities[nodes], weight, targets.noise_rates))
+        return tape.gradients
+
+
+def _shown_codes(codes: Ints, classes: int, random: np.random.Generator) -> Ints:
+    """Label masking: none, some or all of the codes, a few of them wrong, so that one network serves every job."""
+    if random.random() >= _WITH_CODES:
+        return np.full_like(codes, -1)
+    share = min(random.uniform(0, 1.5), 1)
+    wrong = np.where(
+        random.random(len(codes)) < 0.5, random.permutation(codes), random.integers(classes, size=len(codes))
+    )
+    shown = np.where(random.random(len(codes)) < _MISCODED, wrong, codes)
+    return np.where((random.random(len(codes)) < share) & (codes >= 0), shown, -1)

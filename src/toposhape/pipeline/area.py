@@ -1,0 +1,32 @@
+"""Which polygons lie in the area that a job was asked to work on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import shapely
+
+from toposhape.arrays import Bools
+from toposhape.errors import InputError
+from toposhape.files import Source
+from toposhape.geometry import read_boxes
+from toposhape.tiles.halo import meeting
+
+
+def meets_box(wkb: pa.Array, bbox: Sequence[float]) -> Bools:
+    """Which rows have a polygon that meets the box, in the map's own coordinates."""
+    boxes = read_boxes(wkb)
+    meets = meeting(boxes, np.array(bbox))
+    # A box that crosses the edge may belong to a polygon that bends round the area.
+    crossing = np.flatnonzero(meets & ((boxes[:, :2] < bbox[:2]) | (boxes[:, 2:] > bbox[2:])).any(axis=1))
+    polygons = shapely.from_wkb([wkb[int(row)].as_py() for row in crossing], on_invalid="fix")
+    meets[crossing] = shapely.intersects(shapely.box(*bbox), polygons)
+    return meets
+
+
+def nothing_in_area(*sources: Source) -> InputError:
+    """The error for a ``bbox`` that misses every map."""
+    subject = f"{sources[0].name} has" if len(sources) == 1 else f"The {len(sources):,} maps have"
+    return InputError(
+        f"{subject} no polygon that meets the `bbox=`. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
+    )

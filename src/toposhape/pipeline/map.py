@@ -1,0 +1,163 @@
+"""The object that carries a map through a job."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from toposhape.arrays import Bools, Floats, Ints
+from toposhape.errors import InputError
+from toposhape.files import Labels, Source, read_labels, to_arrow
+from toposhape.files.wkb import LINES, POINTS, type_codes
+from toposhape.geometry import MetricFrame, metric_frame, read_boxes, read_rings
+from toposhape.geometry.fingerprints import shape_fingerprints
+from toposhape.geometry.metric import telling_rows
+from toposhape.pipeline.area import meets_box, nothing_in_area
+from toposhape.pipeline.notes import announce_notes
+from toposhape.tiles import Bundle, Load, Polygons, Program, Tiling, run_in_tiles
+from toposhape.tiles.sampling import with_surroundings
+
+LOAD_ROWS = 250_000
+_LOAD_BYTES = 64 * 2**20
+_ROWS_BEYOND_AREA = 1_000
+
+
+@dataclass(eq=False)
+class Map:
+    """An open map, with its metric frame, the area to work on and its labels. Each is worked out once, when needed.
+
+    Every array has an entry for each row of `source`, inside the area or not. `open_input` makes one for a job.
+    """
+
+    source: Source
+    label: str | None = None  # the column that was named for the labels
+    tiling: Tiling = field(default_factory=Tiling)
+    needs_polygons: bool = True
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def rows(self) -> int:
+        return self.source.row_count
+
+    @cached_property
+    def frame(self) -> MetricFrame:
+        """The plane in metres on which the whole map is measured."""
+        return metric_frame(self.source.crs, self.source.metres_per_unit, self._telling_batch())
+
+    @cached_property
+    def selection(self) -> Bools | None:
+        """Which rows the options choose to work on, which may be none; None if they choose them all."""
+        if (bbox := self.source.options.bbox) is None:
+            return None
+        return np.concatenate([np.zeros(0, bool), *(meets_box(wkb, bbox) for wkb in self.geometry())])
+
+    @property
+    def area(self) -> Bools | None:
+        """The `selection`, which is refused if it is empty. The other rows are only context."""
+        if self.selection is not None and not self.selection.any():
+            raise nothing_in_area(self.source)
+        return self.selection
+
+    @cached_property
+    def labels(self) -> Labels:
+        return read_labels([self.source], self.label)
+
+    def within_area(self, codes: Ints) -> Ints:
+        """The codes, with none outside the area."""
+        return codes if self.area is None else np.where(self.area, codes, -1)
+
+    def geometry(self) -> Iterator[pa.Array]:
+        """The rows' WKB, a batch at a time."""
+        return (self.source.wkb(batch) for batch in self.source.batches([self.source.geometry_column]))
+
+    def boxes(self) -> Iterator[Floats]:
+        """Each row's box on the metric plane, a batch at a time."""
+        return (self.frame.boxes(read_boxes(wkb)) for wkb in self.geometry())
+
+    def polygons(self, rows: Ints | None = None) -> Polygons:
+        """Every row in memory, or those with these numbers, which must rise."""
+        pieces, first = [], 0
+        for wkb in self.geometry():
+            chosen = np.arange(first, first + len(wkb))
+            if rows is not None:
+                chosen = rows[slice(*np.searchsorted(rows, [first, first + len(wkb)]))]
+            pieces.append(self._read(wkb if rows is None else wkb.take(to_arrow(chosen - first)), chosen, {}))
+            first += len(wkb)
+        return Polygons.join(pieces)
+
+    @contextmanager
+    def run(self, program: Program, *, out: str | PathLike[str] | None = None, **columns: Ints) -> Iterator[Bundle]:
+        """Give the program's outputs, and every row's "note" and "fingerprint", until the block ends.
+
+        The tiles carry `columns`, such as ``codes``. Only the outputs for the area mean anything. With `out`, a run
+        that is stopped can be resumed.
+        """
+        frame, wanted = self.frame, self._rows_to_run(program)
+        resume = None if out is None else (Path(out), lambda: (self.source.fingerprint(), frame, columns))
+        with run_in_tiles(
+            program, self._loads(columns), self.rows, self.tiling, wanted=wanted, resume=resume
+        ) as outputs:
+            announce_notes(outputs["note"], self.area)
+            yield outputs
+
+    def _rows_to_run(self, program: Program) -> Bools | None:
+        if self.area is None:
+            return None
+        if program.rounds:
+            # One step for the halo that `start` sees, and one for each round.
+            return with_surroundings(np.concatenate(list(self.boxes())), self.area, 1 + program.rounds)
+        wanted = self.area.copy()
+        wanted[:: -(-self.rows // _ROWS_BEYOND_AREA)] = True  # so that drift can be judged on the whole map
+        return wanted
+
+    def _loads(self, columns: Mapping[str, Ints]) -> Iterator[Load]:
+        """The map in pieces of bounded size."""
+
+        def load() -> Load:
+            return Load(
+                first, rows, partial(self._read, pa.chunked_array(held), np.arange(first, first + rows), columns)
+            )
+
+        first, rows, size = 0, 0, 0
+        held: list[pa.Array] = []
+        for wkb in self.geometry():
+            if rows >= LOAD_ROWS or size >= _LOAD_BYTES:
+                yield load()
+                first, rows, size, held = first + rows, 0, 0, []
+            held.append(wkb)
+            rows, size = rows + len(wkb), size + wkb.nbytes
+        yield load()
+
+    def _read(self, wkb: pa.Array | pa.ChunkedArray, rows: Ints, columns: Mapping[str, Ints]) -> Polygons:
+        """All that tiles and training know about some rows."""
+        rings = read_rings(wkb, self.frame)
+        known = {name: column[rows] for name, column in columns.items()}
+        return Polygons(rings, {"fingerprint": shape_fingerprints(rings), **known})
+
+    def _telling_batch(self) -> pa.Array:
+        """The first batch that can say where the map is. A map with nothing to work on is refused."""
+        sample, any_geometry = None, False
+        for wkb in self.geometry():
+            if wkb.null_count == len(wkb):
+                continue
+            any_geometry = True
+            if not self.needs_polygons or not np.isin(type_codes(wkb) % 1000, (0, *POINTS, *LINES)).all():
+                sample = wkb
+                if len(telling_rows(wkb)):
+                    break
+        if not any_geometry:
+            raise InputError(f"{self.name} has no geometry to work on. Check the file, `layer=` and `where=`.")
+        if sample is None:
+            raise InputError(
+                f"{self.name} has no polygons. Check `layer=` and `where=` or, for line-work, run "
+                "`toposhape.polygonize`."
+            )
+        return sample

@@ -1,0 +1,70 @@
+"""From what a job was given to a `Map`."""
+
+from collections.abc import Callable, Sequence, Sized
+from os import PathLike
+from typing import Any, TypeAlias, Unpack, cast
+
+from toposhape.arrays import Array
+from toposhape.errors import InputError
+from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_output, open_map, unused_name
+from toposhape.pipeline.map import Map
+from toposhape.tiles import Tiling
+
+LabelLike: TypeAlias = str | Sequence[Any] | Array
+"""A column's name or, for a map in memory, a label for each row."""
+
+
+class RunKeywords(ReadKeywords, total=False):
+    """The keywords that say how a map is read, and how and where its tiles are run.
+
+    Attributes
+    ----------
+    tile_size : int
+        Work in tiles of about this many polygons.
+    work_dir : path
+        Keep the work folder here, and not beside the output.
+    scheduler : str or distributed.Client
+        Run the tiles on the workers of this Dask scheduler.
+    """
+
+    tile_size: int | None
+    work_dir: str | PathLike[str] | None
+    scheduler: Any
+
+
+def open_input(
+    map: MapLike,
+    label: LabelLike | None = None,
+    *,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    opener: Callable[..., Source] | None = None,
+    **options: Unpack[RunKeywords],
+) -> Map:
+    """Open a job's map. An `out` that cannot take its rows is refused now, before any work."""
+    tiling = Tiling(options.pop("tile_size", None), options.pop("work_dir", None), options.pop("scheduler", None))
+    reading = ReadOptions(**cast(ReadKeywords, options))
+    map, label = _with_label_column(map, label)
+    if opener is not None:
+        return Map(opener(map, reading, label, out=out, overwrite=overwrite), label, tiling)
+    source = open_map(map, reading)
+    if out is not None:
+        check_output(out, [source], overwrite=overwrite)
+    return Map(source, label, tiling)
+
+
+def _with_label_column(map: MapLike, label: LabelLike | None) -> tuple[MapLike, str | None]:
+    """The map and the name of its column of labels, which is added if the labels were given as values."""
+    if label is None or isinstance(label, str):
+        return map, label
+    if not isinstance(label, Sized):
+        return map, str(label)  # a frame's column may be named by a number
+    if isinstance(map, str | PathLike | Source):
+        raise InputError("For a map in a file, `label` must be the name of a column.")
+    from toposhape.files.frames import as_frame, in_order_of
+
+    frame = as_frame(map)
+    if len(label) != len(frame):
+        raise InputError(f"There are {len(label):,} labels for {len(frame):,} rows. Give one for each, or None.")
+    name = unused_name("label", [str(column) for column in frame.columns])
+    return frame.assign(**{name: in_order_of(map, label)}), name

@@ -1,0 +1,62 @@
+"""Polygons together with what is known about each of them: the form in which tiles and training carry a map."""
+
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from toposhape.arrays import Array, Ints
+from toposhape.geometry import Rings
+from toposhape.geometry.fingerprints import shape_fingerprints
+
+Bundle: TypeAlias = Mapping[str, Array]
+
+
+class Polygons(NamedTuple):
+    """Rings, and named arrays with an entry for each row, such as "codes"."""
+
+    rings: Rings
+    columns: Bundle = MappingProxyType({})
+
+    @property
+    def rows(self) -> int:
+        return self.rings.rows
+
+    @property
+    def codes(self) -> Ints:
+        """The number of each row's given class, or -1."""
+        return self.columns["codes"] if "codes" in self.columns else np.full(self.rows, -1, np.int32)
+
+    @property
+    def fingerprints(self) -> Ints:
+        """Of the polygons as they were read, if they were read from a map."""
+        return self.columns["fingerprint"] if "fingerprint" in self.columns else shape_fingerprints(self.rings)
+
+    def assign(self, **columns: Array) -> "Polygons":
+        """The same polygons, with these columns added or replaced."""
+        return Polygons(self.rings, {**self.columns, **columns})
+
+    def take(self, rows: Ints) -> "Polygons":
+        """The given rows, in the given order."""
+        return Polygons(self.rings.take(rows), {name: column[rows] for name, column in self.columns.items()})
+
+    def to_bundle(self) -> Bundle:
+        return {**self.rings._asdict(), **self.columns}
+
+    @staticmethod
+    def from_bundle(bundle: Bundle) -> "Polygons":
+        columns = dict(bundle)
+        return Polygons(Rings(*(columns.pop(name) for name in Rings._fields)), columns)
+
+    @staticmethod
+    def join(pieces: Sequence["Polygons"]) -> "Polygons":
+        """The rows of all the pieces, one after another."""
+        return Polygons(Rings.join([piece.rings for piece in pieces]), joined([piece.columns for piece in pieces]))
+
+
+def joined(pieces: Sequence[Bundle]) -> Bundle:
+    """The pieces' arrays, joined end to end."""
+    if len(pieces) == 1:
+        return pieces[0]
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}

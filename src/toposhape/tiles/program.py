@@ -1,0 +1,31 @@
+"""The work that is done on each tile."""
+
+from abc import ABC, abstractmethod
+
+from toposhape.arrays import Array, Floats
+from toposhape.tiles.polygons import Bundle, Polygons
+
+
+class Program(ABC):
+    """Work on a map in rounds of message passing, each of which looks one neighbour step further.
+
+    A tile's rows are its own polygons and then its halo: every other polygon within reach of one of them. Between
+    rounds a tile needs only the halo's state, so a map gives the same result however it is cut.
+    """
+
+    @property
+    def rounds(self) -> int:
+        """0 if each polygon is judged alone, and no halo is needed."""
+        return 0
+
+    @abstractmethod
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        """The arrays that stay fixed through the rounds, and a row of state for each of the first `own` polygons."""
+
+    def step(self, round: int, fixed: Bundle, state: Floats) -> Floats:
+        """The own polygons' next state, from that of the own polygons and the halo."""
+        return state
+
+    def finish(self, fixed: Bundle, state: Floats) -> dict[str, Array]:
+        """Named results, with a row for each own polygon."""
+        return dict(fixed)
