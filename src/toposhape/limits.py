@@ -8,3 +8,5 @@ MAX_GAP = 10.0  # metres that polygonize may close
 DEFAULT_GAP = 0.1  # above a survey's slips, and no wider than its thinnest walls
 MAX_BLOCK_DEPTH = 64  # of a drawing's blocks within blocks
 MAX_DRAWING_ENTITIES, MAX_DRAWING_VERTICES = 5_000_000, 100_000_000  # once its blocks are expanded
+MAX_CROSSINGS = 5_000_000  # and touches, in line-work, beyond ten for each segment
+MAX_LINES_AT_POINT = 10_000

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from shapely import LineString, box
 
 from benchmarks.polygonize import boundaries, matches, with_slips
+from toposhape import InputError
 from toposhape.geometry import MetricFrame
 from toposhape.linework import find_faces
 from toposhape.synthetic import town
@@ -195,3 +196,57 @@ def test_the_order_and_direction_of_the_lines_do_not_matter():
     lines = with_slips(boundaries(town(2, blocks=1).geometry.to_numpy(), "edges"), share=0.5)
     shuffled = np.random.default_rng(0).permutation(shapely.reverse(lines))
     assert areas(faces(*shuffled)) == pytest.approx(areas(faces(*lines)), abs=0.01)
+
+
+def traced(lines, times, jitter=0.003):
+    rng = np.random.default_rng(0)
+    copies = np.tile([LineString(line) for line in lines], times)
+    return shapely.transform(copies, lambda xy: xy + rng.normal(0, jitter, xy.shape))
+
+
+@pytest.mark.parametrize("times", [3, 25, 200])
+def test_lines_traced_many_times_give_the_faces_of_one_tracing(times):
+    lines = FRAME, [(3, 0), (3, 4)], [(3.15, 0), (3.15, 4)], shapely.Point(7, 2).buffer(1).exterior
+    assert areas(faces(*traced(lines, times))) == pytest.approx(areas(faces(*lines)), abs=0.1)
+
+
+def test_tracings_that_each_have_their_own_vertices():
+    along = np.sort(np.hstack([np.random.default_rng(0).uniform(0, 28, (200, 6)), [[0, 10, 14, 24, 28]] * 200]))
+    lines = [shapely.get_coordinates(FRAME.interpolate(distances)) for distances in along]
+    found = faces(*traced(lines, 1))
+    assert areas(found) == pytest.approx([40], abs=0.3)
+    assert found.slivers_dropped < 1000
+
+
+def test_many_lines_that_all_but_meet_at_a_point():
+    angles = np.linspace(0, np.pi, 30, endpoint=False)
+    spokes = 20 * np.stack([np.cos(angles), np.sin(angles)], axis=1)[:, None] * [[-1], [1]]
+    misses = np.random.default_rng(0).uniform(-0.007, 0.007, (30, 1, 2))
+    assert len(faces(box(-10, -10, 10, 10), *shapely.linestrings(spokes + misses)).polygons) == 60
+
+
+def test_a_finely_drawn_curve_keeps_every_vertex():
+    bollard = shapely.Point(5, 2).buffer(0.15, quad_segs=64)
+    assert vertices(faces(FRAME, bollard).polygons) == vertices([FRAME, bollard])
+
+
+def test_long_parallel_diagonals_are_within_the_limit(monkeypatch):
+    monkeypatch.setattr("toposhape.linework.meetings.MAX_CROSSINGS", 0)
+    diagonals = shapely.linestrings([[(x, 0), (x + 10_000, 10_000)] for x in range(10_000)])
+    assert len(find_faces(np.append(diagonals, box(-1, 0, 20_000, 10_000)), MetricFrame(), 0.1).polygons) == 10_001
+
+
+def test_lines_past_the_limits_are_refused(monkeypatch):
+    monkeypatch.setattr("toposhape.linework.meetings.MAX_CROSSINGS", 1000)
+    with pytest.raises(InputError, match="over 1,000 times"):
+        faces(*shapely.linestrings(np.random.default_rng(0).uniform(0, 1000, (500, 2, 2))))
+    with pytest.raises(InputError, match="meet at one point"):
+        faces(*shapely.linestrings([[(0, 0), (x, 100)] for x in range(10_001)]))
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 12)] * 2, st.integers(1, 6), st.booleans()), min_size=1, max_size=12))
+def test_islands_level_with_other_vertices_fall_in_the_right_face(shapes):
+    rings = [shapely.Point(x, y).buffer(r, quad_segs=1, cap_style=1 + 2 * sq).exterior for x, y, r, sq in shapes]
+    rings = shapely.set_precision(rings, 1)
+    expected = shapely.area(shapely.get_parts(shapely.polygonize([shapely.union_all(rings)])))
+    assert areas(faces(*rings, gap=0)) == pytest.approx(sorted(expected))

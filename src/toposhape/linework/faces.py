@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from toposhape.arrays import Array
+from toposhape.arrays import Array, Ints
 from toposhape.geometry import MetricFrame
 from toposhape.geometry.boxes import hilbert_order
+from toposhape.linework.crowds import without_bundles, without_crowds
 from toposhape.linework.mending import mend
-from toposhape.linework.network import Network, segments_of
+from toposhape.linework.network import Network
 from toposhape.linework.noding import noded
 from toposhape.linework.slivers import are_slivers, without_slivers
 from toposhape.linework.walking import partition
@@ -29,29 +30,34 @@ def find_faces(geometries: Array, frame: MetricFrame, gap: float) -> Faces:
     >>> shapely.area(find_faces(np.array([nearly_closed]), MetricFrame(), gap=0.1).polygons)
     array([12.])
     """
-    lines = _lines_of(geometries)
-    if not len(lines):
-        return Faces(lines, lines, 0, 0)
-    mended = mend(noded(Network.of(segments_of(lines))).without_specks(frame), frame, gap)
-    faces, sides = partition(mended.network)
-    is_sliver = are_slivers(faces, frame, gap)
+    network, _ = without_crowds(Network.of(lines_of(geometries)[0]), frame, gap)
+    network = noded(without_bundles(network, frame, gap))
+    network = noded(*without_crowds(network, frame, gap))  # crossings can crowd too
+    network, links, open_ends = mend(network, frame, gap)
+    faces, metres = partition(network), network.in_metres(frame)
+    is_sliver = are_slivers(faces, metres, gap)
     if is_sliver.any():
-        faces = partition(without_slivers(mended.network, sides, is_sliver, frame)).faces
-    faces = faces[hilbert_order(shapely.bounds(faces))]
-    return Faces(faces, shapely.points(mended.open_ends), mended.links, int(is_sliver.sum()))
+        faces = partition(without_slivers(network, faces.sides, is_sliver, metres))
+    polygons = faces.polygons(network.points, np.arange(faces.faces))
+    return Faces(
+        polygons[hilbert_order(shapely.bounds(polygons))], shapely.points(open_ends), links, int(is_sliver.sum())
+    )
 
 
-def single_parts(geometries: Array) -> tuple[Array, Array]:
+def single_parts(geometries: Array) -> tuple[Array, Ints]:
     """The points, lines and polygons inside the geometries, however deeply nested, and the row of each."""
     rows = np.arange(len(geometries))
-    while (shapely.get_type_id(geometries) >= shapely.GeometryType.MULTIPOINT).any():
-        geometries, index = shapely.get_parts(geometries, return_index=True)
-        rows = rows[index]
+    while (is_multi := shapely.get_type_id(geometries) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, index = shapely.get_parts(geometries[is_multi], return_index=True)
+        geometries, rows = np.append(geometries[~is_multi], parts), np.append(rows[~is_multi], rows[is_multi][index])
     return geometries, rows
 
 
-def _lines_of(geometries: Array) -> Array:
-    parts, _ = single_parts(geometries)
-    lines = np.concatenate([parts[shapely.get_dimensions(parts) == 1], shapely.get_rings(parts)])
+def lines_of(geometries: Array) -> tuple[Array, Ints]:
+    """The lines and the polygons' rings that have any length, and the row of each."""
+    parts, rows = single_parts(geometries)
+    is_line, (rings, part) = shapely.get_dimensions(parts) == 1, shapely.get_rings(parts, return_index=True)
+    lines, rows = np.append(parts[is_line], rings), np.append(rows[is_line], rows[part])
     length = shapely.length(lines)
-    return np.asarray(lines[np.isfinite(length) & (length > 0)])
+    is_drawn = np.isfinite(length) & (length > 0)
+    return lines[is_drawn], rows[is_drawn]

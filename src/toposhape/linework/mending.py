@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toposhape.arrays import Bools, Floats, Ints
-from toposhape.compiled import kernel
+from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.compiled import inlined, kernel
 from toposhape.geometry import MetricFrame
-from toposhape.geometry.rings import starts_of
 from toposhape.linework.network import Network
 from toposhape.linework.noding import noded
-from toposhape.linework.plane import ROUNDING, as_xy
+from toposhape.linework.plane import ROUNDING, as_xy, norm
 from toposhape.linework.proposals import Proposals, propose
 
 _DETOUR = 3  # in gaps: points that the lines already join by a path this short need no link
@@ -27,7 +26,7 @@ class _Graph(NamedTuple):
     """The segments and then the proposed links, listed by node. Only drawn edges can be travelled."""
 
     ends: Ints  # two nodes an edge
-    length: Floats
+    metres: Array  # each node on the metric plane
     is_drawn: Bools
     node_starts: Ints  # into `edges`
     edges: Ints
@@ -35,7 +34,7 @@ class _Graph(NamedTuple):
 
 def mend(network: Network, frame: MetricFrame, gap: float) -> Mended:
     """Link loose ends to the lines within `gap` metres of them."""
-    proposals = propose(network.in_metres(frame), network.ends, gap)
+    proposals = propose(Network(network.in_metres(frame), network.ends), gap)
     network, target, is_new = _with_targets(network, proposals)
     links = np.column_stack([proposals.node, target])
     graph = _graph_of(network.led_through(proposals.segment[is_new], target[is_new]), links, frame)
@@ -43,8 +42,10 @@ def mend(network: Network, frame: MetricFrame, gap: float) -> Mended:
     unlinked = proposals.loose_ends[~np.isin(proposals.loose_ends, links[is_chosen])]
     open_ends = as_xy(network.points[unlinked[_has_long_tail(graph, unlinked, gap + ROUNDING)]])
     points, ends = network.led_through(proposals.segment[is_new & is_chosen], target[is_new & is_chosen])
-    linked = Network.of(points[np.concatenate([ends, links[is_chosen]])])
-    return Mended(noded(linked), int(is_chosen.sum()), open_ends)
+    changed = np.zeros(len(points), bool)
+    changed[links[is_chosen]] = True
+    linked = Network(points, np.concatenate([ends, links[is_chosen]])).distinct()
+    return Mended(noded(linked, changed), int(is_chosen.sum()), open_ends)
 
 
 def _with_targets(network: Network, proposals: Proposals) -> tuple[Network, Ints, Bools]:
@@ -59,14 +60,8 @@ def _with_targets(network: Network, proposals: Proposals) -> tuple[Network, Ints
 
 def _graph_of(network: Network, links: Ints, frame: MetricFrame) -> _Graph:
     ends = np.concatenate([network.ends, links])
-    start, stop = network.in_metres(frame)[ends.T]
-    return _Graph(
-        ends,
-        length=abs(stop - start),
-        is_drawn=np.arange(len(ends)) < len(network.ends),
-        node_starts=starts_of(np.bincount(ends.ravel(), minlength=len(network.points))),
-        edges=np.argsort(ends.ravel(), kind="stable") // 2,
-    )
+    places, node_starts = Network(network.points, ends).fans()
+    return _Graph(ends, network.in_metres(frame), np.arange(len(ends)) < len(network.ends), node_starts, places // 2)
 
 
 @kernel
@@ -90,22 +85,30 @@ def _choose_links(graph: _Graph, loose_ends: Ints, is_ahead: Bools, detour: floa
 
 @kernel
 def _is_needless(graph: _Graph, link: int, detour: float, visited_for: Ints) -> bool:
-    """Whether drawn edges already join the link's ends within `detour` metres (Dijkstra's algorithm)."""
-    frontier = [(0.0, graph.ends[link, 0])]
+    """Whether drawn edges already join the link's ends within `detour` metres (the A* algorithm)."""
+    frontier, target = [(0.0, 0.0, graph.ends[link, 0])], graph.ends[link, 1]
     while frontier:
-        distance, node = heappop(frontier)
-        if node == graph.ends[link, 1]:
+        _, distance, node = heappop(frontier)
+        if node == target:
             return True
         if visited_for[node] == link:
             continue
         visited_for[node] = link
         for edge in graph.edges[graph.node_starts[node] : graph.node_starts[node + 1]]:
-            if graph.is_drawn[edge] and distance + graph.length[edge] <= detour:
-                heappush(frontier, (distance + graph.length[edge], graph.ends[edge].sum() - node))
+            onward = graph.ends[edge, 0] + graph.ends[edge, 1] - node
+            if graph.is_drawn[edge] and visited_for[onward] != link:
+                travelled = distance + _distance(graph, node, onward)
+                if travelled + _distance(graph, onward, target) <= detour:
+                    heappush(frontier, (travelled + _distance(graph, onward, target), travelled, onward))
     return False
 
 
-@kernel
+@inlined
+def _distance(graph: _Graph, node: int, other: int) -> float:
+    return float(np.sqrt(norm(graph.metres[node] - graph.metres[other])))
+
+
+@inlined
 def _degree(graph: _Graph, node: int) -> int:
     degree = 0
     for place in range(graph.node_starts[node], graph.node_starts[node + 1]):
@@ -122,7 +125,7 @@ def _has_long_tail(graph: _Graph, ends: Ints, longest: float) -> Bools:
         while tails[i] <= longest and (came_by < 0 or _degree(graph, node) == 2):
             for edge in graph.edges[graph.node_starts[node] : graph.node_starts[node + 1]]:
                 if graph.is_drawn[edge] and edge != came_by:
-                    node, came_by = graph.ends[edge].sum() - node, edge
-                    tails[i] += graph.length[edge]
+                    node, came_by = graph.ends[edge, 0] + graph.ends[edge, 1] - node, edge
+                    tails[i] += _distance(graph, graph.ends[edge, 0], graph.ends[edge, 1])
                     break
     return tails > longest

@@ -1,10 +1,9 @@
 """Small helpers for groups, and for points of the plane, which this package writes as complex numbers."""
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from toposhape.arrays import Array, Floats, Ints
+from toposhape.compiled import inlined, kernel
 
 ROUNDING = 1e-6  # metres; points nearer than this differ only by arithmetic
 
@@ -14,12 +13,19 @@ def as_complex(xy: Floats) -> Array:
 
 
 def as_xy(points: Array) -> Floats:
-    return np.stack([points.real, points.imag], axis=-1)
+    return np.ascontiguousarray(points).view(np.float64).reshape(-1, 2)
 
 
-def boxes_round(start: Array, stop: Array) -> Floats:
-    """The (west, south, east, north) of each pair of points."""
-    return np.hstack([np.minimum(as_xy(start), as_xy(stop)), np.maximum(as_xy(start), as_xy(stop))])
+@inlined
+def cross(a: complex, b: complex) -> float:
+    """Positive if `b` points to the left of `a`."""
+    return a.real * b.imag - a.imag * b.real
+
+
+@inlined
+def norm(a: complex) -> float:
+    """The square of a vector's length."""
+    return a.real * a.real + a.imag * a.imag
 
 
 def leaders(count: int, first: Ints, second: Ints) -> Ints:
@@ -28,11 +34,20 @@ def leaders(count: int, first: Ints, second: Ints) -> Ints:
     >>> leaders(4, np.array([3, 2]), np.array([2, 0]))
     array([0, 1, 0, 0])
     """
-    joins = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    groups, group = connected_components(joins, directed=False)
-    lowest = np.full(groups, count)
-    np.minimum.at(lowest, group, np.arange(count))
-    return np.asarray(lowest[group])
+    return _union_find(np.arange(count), np.array(first, np.int64), np.array(second, np.int64))
+
+
+@kernel
+def _union_find(parent: Ints, first: Ints, second: Ints) -> Ints:
+    for pair in range(len(first)):
+        a, b = first[pair], second[pair]
+        while parent[a] != a or parent[b] != b:
+            parent[a], parent[b] = parent[parent[a]], parent[parent[b]]
+            a, b = parent[a], parent[b]
+        parent[max(a, b)] = min(a, b)
+    for item in range(len(parent)):
+        parent[item] = parent[parent[item]]
+    return parent
 
 
 def least_of_each(group: Ints, value: Array) -> Ints:

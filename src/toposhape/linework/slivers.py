@@ -7,9 +7,10 @@ import numpy as np
 import shapely
 
 from toposhape.arrays import Array, Bools, Floats, Ints
-from toposhape.geometry import MetricFrame
 from toposhape.linework.network import Network
 from toposhape.linework.plane import ROUNDING, leaders
+from toposhape.linework.walking import Partition
+from toposhape.threads import in_chunks
 
 
 def mean_width(polygons: Array) -> Floats:
@@ -17,22 +18,27 @@ def mean_width(polygons: Array) -> Floats:
     return np.asarray(2 * shapely.area(polygons) / shapely.length(polygons))
 
 
-def are_slivers(faces: Array, frame: MetricFrame, width: float) -> Bools:
-    """Which faces are nowhere `width` metres wide."""
-    width = max(width, ROUNDING)
-    in_metres = shapely.transform(faces, frame.to_metres)
-    is_thin = mean_width(in_metres) < width  # a quick test that every thin face passes
+def are_slivers(faces: Partition, metres: Array, width: float) -> Bools:
+    """Which faces are nowhere `width` metres wide, given each node on the metric plane."""
     # A little under half, so that rounding does not cost a wall that is drawn exactly `width` thick.
-    is_thin[is_thin] = shapely.is_empty(shapely.buffer(in_metres[is_thin], -0.49 * width))
+    radius = 0.49 * max(width, ROUNDING)
+    area, perimeter = faces.sizes(metres)
+    is_thin = area < radius * perimeter  # a quick test that every thin face passes
+    unsure = np.flatnonzero(is_thin & (area >= np.pi * radius**2))
+
+    def vanishes(start: int, stop: int) -> Bools:
+        return np.asarray(shapely.is_empty(shapely.buffer(faces.polygons(metres, unsure[start:stop]), -radius)))
+
+    is_thin[unsure] = np.concatenate(in_chunks(vanishes, len(unsure), 1024))
     return is_thin
 
 
-def without_slivers(network: Network, sides: Ints, is_sliver: Bools, frame: MetricFrame) -> Network:
+def without_slivers(network: Network, sides: Ints, is_sliver: Bools, metres: Array) -> Network:
     """Erase the segments that part each sliver from its main neighbour, which may be the outside."""
     is_sliver = np.append(is_sliver, False)
-    start, stop = network.in_metres(frame)[network.ends.T]
-    beside = is_sliver[sides].any(axis=0)
-    left, right = _merged(is_sliver, sides[:, beside], abs(stop - start)[beside])[sides]
+    beside = np.logical_or(*is_sliver[sides])
+    start, stop = metres[network.ends[beside].T]
+    left, right = _merged(is_sliver, sides[:, beside], abs(stop - start))[sides]
     return network._replace(ends=network.ends[left != right])
 
 

@@ -11,99 +11,172 @@ import shapely
 
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import kernel
-from toposhape.geometry.integrals import area_and_length
-from toposhape.geometry.rings import owners_of
+from toposhape.geometry.rings import starts_of
+from toposhape.linework.index import STACK, SegmentIndex, index_of, search
 from toposhape.linework.network import Network
-from toposhape.linework.plane import as_xy, leaders, least_of_each
+from toposhape.linework.plane import as_xy, cross, leaders, least_of_each, norm
+from toposhape.threads import in_chunks
 
 
 class Partition(NamedTuple):
-    faces: Array  # polygons; outer rings run anticlockwise and holes clockwise
-    sides: Ints  # (2, segments): the faces on either side of each, ``len(faces)`` being the outside
+    """The smallest faces between some segments."""
+
+    faces: int  # how many
+    sides: Ints  # (2, segments): the faces on either side of each, the number `faces` being the outside
+    ring_nodes: Ints
+    ring_starts: Ints
+    rings: Ints  # those of each face in turn; the outer one is first and runs anticlockwise, and holes run clockwise
+    face_starts: Ints  # into `rings`
+
+    def polygons(self, points: Array, chosen: Ints) -> Array:
+        """Some of the faces, given a point for each node."""
+
+        def build(start: int, stop: int) -> Array:
+            places, face_starts = _runs(self.face_starts, chosen[start:stop])
+            vertices, ring_starts = _runs(self.ring_starts, self.rings[places])
+            xy = as_xy(points[self.ring_nodes[vertices]])
+            return np.asarray(shapely.from_ragged_array(shapely.GeometryType.POLYGON, xy, (ring_starts, face_starts)))
+
+        return np.concatenate(in_chunks(build, len(chosen), 16_384)) if len(chosen) else np.empty(0, object)
+
+    def sizes(self, points: Array) -> tuple[Floats, Floats]:
+        """Each face's area and perimeter, given a point for each node."""
+        areas, lengths = _ring_sizes(points, self.ring_nodes, self.ring_starts)[:, self.rings]
+        face = np.repeat(np.arange(self.faces), np.diff(self.face_starts))
+        return abs(np.bincount(face, areas, self.faces).astype(float)), np.bincount(face, lengths, self.faces).astype(
+            float
+        )
 
 
 def partition(network: Network) -> Partition:
-    """The smallest polygons between the segments. A segment with the same face on both sides bounds none."""
+    """The faces of a noded network. A segment with the same face on both sides bounds none."""
     points, ends = network
-    circuit, ring_nodes, ring_starts, ring_circuit = _walk(ends.ravel(), _left_turns(network), len(points))
-    xy = as_xy(points[ring_nodes])
-    areas = _areas(xy, ring_starts)
-    rings = shapely.linearrings(xy, indices=owners_of(ring_starts)) if len(xy) else np.empty(0, object)
-
-    circuit_node = np.empty(circuit.max(initial=-1) + 1, np.int64)
-    circuit_node[circuit] = ends.ravel()
-    part = leaders(len(points), *ends.T)[circuit_node]
-    outer = least_of_each(part, np.bincount(ring_circuit, areas, len(part)))
+    following = _left_turns(network, *network.fans())
+    circuit, circuit_node, ring_nodes, ring_starts, ring_circuit = _walk(ends.ravel(), following, len(points))
+    areas = _ring_sizes(points, ring_nodes, ring_starts)[0]
+    part = leaders(len(points), *ends.T)
+    outer = least_of_each(part[circuit_node], np.bincount(ring_circuit, areas, len(circuit_node)))
     shells = least_of_each(ring_circuit, -areas)
     shells = shells[~np.isin(ring_circuit[shells], outer)]
-
-    face = np.full(len(part), len(shells))
+    face = np.full(len(circuit_node), len(shells))
     face[ring_circuit[shells]] = np.arange(len(shells))
-    face[outer] = _smallest_around(points[circuit_node[outer]], rings[shells], areas[shells])
-    is_hole = np.ones(len(rings), bool)
+
+    # A part lies in the face that is first met on going west from it, or else in the same face as the part met.
+    if len(outer) > 1:
+        westmost = points[_westmost(points, part)[part[circuit_node[outer]]]]
+        steps = _steps_to_west(index_of(*network), westmost)
+        around = leaders(len(face), outer[steps >= 0], circuit[steps[steps >= 0]])
+        group_face = np.full(len(face), len(shells))
+        np.minimum.at(group_face, around, face)
+        face = group_face[around]
+
+    is_hole = np.ones(len(ring_circuit), bool)
     is_hole[shells] = False
-    order = np.lexsort([is_hole, face[ring_circuit]])[: np.count_nonzero(face[ring_circuit] < len(shells))]
-    faces = shapely.polygons(rings[order], indices=face[ring_circuit[order]]) if len(order) else rings[:0]
-    return Partition(faces, face[circuit].reshape(-1, 2).T)
+    face_starts = starts_of(np.bincount(face[ring_circuit], minlength=len(shells) + 1)[:-1])
+    rings = np.argsort(2 * face[ring_circuit] + is_hole, kind="stable")[: face_starts[-1]]
+    return Partition(len(shells), face[circuit].reshape(-1, 2).T, ring_nodes, ring_starts, rings, face_starts)
 
 
-def _left_turns(network: Network) -> Ints:
+def _runs(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The places in some of the runs that `starts` marks out, and where each run starts among those."""
+    sizes = starts[chosen + 1] - starts[chosen]
+    new_starts = starts_of(sizes)
+    return np.arange(new_starts[-1]) + np.repeat(starts[chosen] - new_starts[:-1], sizes), new_starts
+
+
+@kernel
+def _left_turns(network: Network, steps: Ints, starts: Ints) -> Ints:
     """The step that follows each: the one that leaves its end next clockwise from the way back."""
-    start, stop = network.ends.ravel(), network.ends[:, ::-1].ravel()
-    order = np.lexsort([np.angle(network.points[stop] - network.points[start]), start])
-    fan_starts = np.flatnonzero(np.diff(start[order], prepend=-1, append=-1))
-    clockwise = np.arange(len(order)) - 1
-    clockwise[fan_starts[:-1]] = fan_starts[1:] - 1
-    following = np.empty_like(order)
-    following[order ^ 1] = order[clockwise]
+    points, ends = network
+    following, angles = np.empty_like(steps), np.empty(len(steps))
+    for node in range(len(points)):
+        first, size = starts[node], starts[node + 1] - starts[node]
+        for i in range(size if size > 2 else 0):  # an insertion sort, since few segments meet at a node
+            step = steps[first + i]
+            span = points[ends[step >> 1, 1 - (step & 1)]] - points[node]
+            angle = np.arctan2(span.imag, span.real)
+            while i and angles[i - 1] > angle:
+                angles[i], steps[first + i], i = angles[i - 1], steps[first + i - 1], i - 1
+            angles[i], steps[first + i] = angle, step
+        for i in range(size):
+            following[steps[first + i] ^ 1] = steps[first + (i or size) - 1]
     return following
 
 
 @kernel
-def _walk(start: Ints, following: Ints, nodes: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Each step's circuit, then the rings: their nodes, where each starts in those, and the circuit of each.
+def _walk(start: Ints, following: Ints, nodes: int) -> tuple[Ints, Ints, Ints, Ints, Ints]:
+    """Each step's circuit and a node of each circuit; then the closed rings' nodes, starts and circuits.
 
     A ring is cut off whenever a circuit comes back to a node, so none touches itself, and dead ends drop out.
     """
     circuit, path, place = np.full(len(start), -1), np.empty(len(start) + 1, np.int64), np.full(nodes, -1)
-    ring_nodes, ring_starts, ring_circuit = np.empty_like(start), np.zeros(len(start) + 1, np.int64), start.copy()
-    circuits = rings = 0
+    ring_nodes, ring_starts = np.empty(2 * len(start), np.int64), np.zeros(len(start) + 1, np.int64)
+    circuit_node, ring_circuit, circuits, rings = np.empty_like(start), np.empty_like(start), 0, 0
     for step in range(len(start)):
         if circuit[step] >= 0:
             continue
-        path[0], place[start[step]], length = start[step], 0, 1
+        path[0], circuit_node[circuits], place[start[step]], length = start[step], start[step], 0, 1
         while circuit[step] < 0:
             circuit[step], step = circuits, following[step]
             node = start[step]
+            path[length] = node
             if place[node] < 0:
-                path[length], place[node], length = node, length, length + 1
+                place[node], length = length, length + 1
                 continue
             size = length - place[node]
             if size > 2:
-                for vertex in range(size):
+                for vertex in range(size + 1):
                     ring_nodes[ring_starts[rings] + vertex] = path[place[node] + vertex]
-                ring_circuit[rings], ring_starts[rings + 1], rings = circuits, ring_starts[rings] + size, rings + 1
+                ring_circuit[rings], ring_starts[rings + 1], rings = circuits, ring_starts[rings] + size + 1, rings + 1
             for _ in range(size - 1):
                 length -= 1
                 place[path[length]] = -1
         place[path[0]], circuits = -1, circuits + 1
-    return circuit, ring_nodes[: ring_starts[rings]], ring_starts[: rings + 1], ring_circuit[:rings]
+    return circuit, circuit_node[:circuits], ring_nodes, ring_starts[: rings + 1], ring_circuit[:rings]
 
 
 @kernel
-def _areas(xy: Floats, starts: Ints) -> Floats:
-    areas = np.empty(len(starts) - 1)
-    for ring in range(len(areas)):
-        areas[ring] = area_and_length(xy, starts[ring], starts[ring + 1])[0]
-    return areas
+def _ring_sizes(points: Array, nodes: Ints, starts: Ints) -> Floats:
+    """A row of signed areas and a row of lengths."""
+    sizes = np.zeros((2, len(starts) - 1))
+    for ring in range(len(starts) - 1):
+        origin = points[nodes[starts[ring]]]
+        for vertex in range(starts[ring] + 1, starts[ring + 1]):
+            a, b = points[nodes[vertex - 1]] - origin, points[nodes[vertex]] - origin
+            sizes[0, ring] += cross(a, b) / 2
+            sizes[1, ring] += np.sqrt(norm(b - a))
+    return sizes
 
 
-def _smallest_around(points: Array, rings: Array, areas: Floats) -> Ints:
-    """For each point, the smallest ring that has it inside, or ``len(rings)``."""
-    tree = shapely.STRtree(shapely.points(as_xy(points)))
-    near = np.unique(tree.query(rings)[0])
-    ring, point = tree.query(shapely.polygons(rings[near]), predicate="contains") if len(near) else (near, near)
-    smallest = least_of_each(point, areas[near[ring]])
-    around = np.full(len(points), len(rings))
-    around[point[smallest]] = near[ring[smallest]]
-    return around
+@kernel
+def _westmost(points: Array, part: Ints) -> Ints:
+    nodes = np.arange(len(points))
+    for node in range(len(points)):
+        if points[node].real < points[nodes[part[node]]].real:
+            nodes[part[node]] = node
+    return nodes
+
+
+@kernel
+def _steps_to_west(index: SegmentIndex, origins: Array) -> Ints:
+    """For each point, the southward step that a ray just north of due west first meets, or -1."""
+    points, ends = index.points, index.ends
+    stack, found = np.empty(STACK, np.int64), np.empty(len(ends) + 1, np.int64)
+    steps, edge = np.full(len(origins), -1), index.boxes[index.level_starts[-1] - 1, 0]
+    for i, point in enumerate(origins):
+        margin = 1e-13 * (abs(point.real) + abs(point.imag) + abs(edge))
+        nearest, length = (-np.inf, 0.0), (point.real - edge) / 2**20 + margin
+        while True:  # the ray grows until it is longer than the way to the nearest hit, or to the edge
+            for match in range(search(index, point, point - length, margin, stack, found)[0]):
+                goes_north = points[ends[found[match], 0]].imag < points[ends[found[match], 1]].imag
+                low = points[ends[found[match], 1 - int(goes_north)]]
+                high = points[ends[found[match], int(goes_north)]]
+                if low.imag <= point.imag < high.imag and min(low.real, high.real) < point.real:
+                    slope = (high.real - low.real) / (high.imag - low.imag)
+                    hit = (low.real + slope * (point.imag - low.imag), slope)
+                    if hit[0] < point.real and hit > nearest:
+                        nearest, steps[i] = hit, 2 * found[match] + goes_north
+            if point.real - length <= max(nearest[0], edge):
+                break
+            length *= 4
+    return steps
