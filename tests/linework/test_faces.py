@@ -211,7 +211,7 @@ def test_lines_traced_many_times_give_the_faces_of_one_tracing(times):
 
 
 def test_tracings_that_each_have_their_own_vertices():
-    along = np.sort(np.hstack([np.random.default_rng(0).uniform(0, 28, (200, 6)), [[0, 10, 14, 24, 28]] * 200]))
+    along = np.sort(np.hstack([np.random.default_rng(0).uniform(0, 28, (200, 6)), [[0, 4, 14, 18, 28]] * 200]))
     lines = [shapely.get_coordinates(FRAME.interpolate(distances)) for distances in along]
     found = faces(*traced(lines, 1))
     assert areas(found) == pytest.approx([40], abs=0.3)
@@ -240,8 +240,9 @@ def test_lines_past_the_limits_are_refused(monkeypatch):
     monkeypatch.setattr("toposhape.linework.meetings.MAX_CROSSINGS", 1000)
     with pytest.raises(InputError, match="over 1,000 times"):
         faces(*shapely.linestrings(np.random.default_rng(0).uniform(0, 1000, (500, 2, 2))))
+    monkeypatch.undo()
     with pytest.raises(InputError, match="meet at one point"):
-        faces(*shapely.linestrings([[(0, 0), (x, 100)] for x in range(10_001)]))
+        faces(*shapely.linestrings([[(0, 0), (x, 100)] for x in range(10_001)]), gap=0)
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 12)] * 2, st.integers(1, 6), st.booleans()), min_size=1, max_size=12))

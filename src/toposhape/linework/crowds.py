@@ -20,22 +20,28 @@ _SAMPLE_STEP = 16
 
 def without_crowds(network: Network, frame: MetricFrame, gap: float) -> tuple[Network, Bools]:
     """The network with each crowd merged into its middlemost vertex, and which nodes those are."""
-    metres, degree = network.in_metres(frame), network.degrees()
+    leader = crowd_leaders(Network(network.in_metres(frame), network.ends), gap)
+    changed = np.bincount(leader, minlength=len(leader)) > 1
+    return (Network(network.points, leader[network.ends]).distinct() if changed.any() else network), changed
+
+
+def crowd_leaders(network: Network, gap: float) -> Ints:
+    """For each node of a network in metres, the one that stands for its crowd, or else itself."""
+    metres, degree = network.points, network.degrees()
     suspects = _beside_another(np.flatnonzero(degree), metres, _CROWDS[-1][0])
     spacing = np.where(degree == 2, 0, np.inf)
     beside = network.ends[np.logical_or(*np.isin(network.ends, suspects, kind="table").T)]
     np.maximum.at(spacing, beside, abs(np.diff(metres[beside])))
 
-    leader, changed = np.arange(len(metres)), np.zeros(len(metres), bool)
+    leader = np.arange(len(metres))
     for radius, least in _CROWDS:
         radius = max(min(radius, gap), ROUNDING)
         # The vertices of a finely drawn curve are close too, but are no crowd.
         nodes = _beside_another(suspects[(leader[suspects] == suspects) & (spacing[suspects] > radius)], metres, radius)
         index = index_of(metres, np.column_stack([nodes, nodes]))
-        leader[nodes] = nodes[_crowd_leaders(metres[nodes], index, radius, least)]
+        leader[nodes] = nodes[_middlemost(metres[nodes], index, radius, least)]
         leader[suspects] = leader[leader[suspects]]
-    changed[leader[suspects][leader[suspects] != suspects]] = True
-    return (Network(network.points, leader[network.ends]).distinct() if changed.any() else network), changed
+    return leader
 
 
 def without_bundles(network: Network, frame: MetricFrame, gap: float) -> Network:
@@ -65,7 +71,7 @@ def _beside_another(nodes: Ints, metres: Array, radius: float) -> Ints:
 
 
 @kernel
-def _crowd_leaders(points: Array, index: SegmentIndex, radius: float, least: int) -> Ints:
+def _middlemost(points: Array, index: SegmentIndex, radius: float, least: int) -> Ints:
     """For each point, the one nearest the middle of its crowd. Crowds do not chain, so no point moves far."""
     leader, is_taken = np.arange(len(points)), np.zeros(len(points), np.bool_)
     stack, found = np.empty(STACK, np.int64), np.empty(len(points) + 1, np.int64)

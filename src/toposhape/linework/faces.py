@@ -7,11 +7,11 @@ import shapely
 
 from toposhape.arrays import Array, Ints
 from toposhape.geometry import MetricFrame
-from toposhape.geometry.boxes import hilbert_order
 from toposhape.linework.crowds import without_bundles, without_crowds
 from toposhape.linework.mending import mend
 from toposhape.linework.network import Network
 from toposhape.linework.noding import noded
+from toposhape.linework.plane import as_complex, curve_keys
 from toposhape.linework.slivers import are_slivers, without_slivers
 from toposhape.linework.walking import partition
 
@@ -30,18 +30,21 @@ def find_faces(geometries: Array, frame: MetricFrame, gap: float) -> Faces:
     >>> shapely.area(find_faces(np.array([nearly_closed]), MetricFrame(), gap=0.1).polygons)
     array([12.])
     """
-    network, _ = without_crowds(Network.of(lines_of(geometries)[0]), frame, gap)
-    network = noded(without_bundles(network, frame, gap))
-    network = noded(*without_crowds(network, frame, gap))  # crossings can crowd too
-    network, links, open_ends = mend(network, frame, gap)
+    network, links, open_ends = mend(untangled(Network.of(lines_of(geometries)[0]), frame, gap), frame, gap)
     faces, metres = partition(network), network.in_metres(frame)
     is_sliver = are_slivers(faces, metres, gap)
     if is_sliver.any():
         faces = partition(without_slivers(network, faces.sides, is_sliver, metres))
     polygons = faces.polygons(network.points, np.arange(faces.faces))
-    return Faces(
-        polygons[hilbert_order(shapely.bounds(polygons))], shapely.points(open_ends), links, int(is_sliver.sum())
-    )
+    order = np.argsort(curve_keys(as_complex(shapely.bounds(polygons)[:, :2])), kind="stable")
+    return Faces(polygons[order], shapely.points(open_ends), links, int(is_sliver.sum()))
+
+
+def untangled(network: Network, frame: MetricFrame, gap: float) -> Network:
+    """The network noded, with what was traced many times drawn once."""
+    network, _ = without_crowds(network, frame, gap)
+    network = noded(without_bundles(network, frame, gap))
+    return noded(*without_crowds(network, frame, gap))  # crossings can crowd too
 
 
 def single_parts(geometries: Array) -> tuple[Array, Ints]:

@@ -12,9 +12,8 @@ import shapely
 from toposhape.arrays import Array, Ints
 from toposhape.compiled import kernel
 from toposhape.geometry import MetricFrame
-from toposhape.geometry.boxes import hilbert_keys
 from toposhape.geometry.rings import starts_of
-from toposhape.linework.plane import as_complex, as_xy, leaders
+from toposhape.linework.plane import as_complex, as_xy, curve_keys, leaders
 
 
 class Network(NamedTuple):
@@ -72,7 +71,7 @@ def pairs_along(values: Array, line: Ints) -> Array:
 
 def distinct_points(points: Array) -> tuple[Array, Ints]:
     """The distinct points, along a Hilbert curve, and the place among them of each that was given."""
-    position = hilbert_keys(np.tile(as_xy(points), 2))
+    position = curve_keys(points)
     order = np.argsort(position)
     position, ordered = position[order], points[order]
     shared = position[1:][(position[1:] == position[:-1]) & (ordered[1:] != ordered[:-1])]

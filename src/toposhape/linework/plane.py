@@ -4,6 +4,7 @@ import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import inlined, kernel
+from toposhape.geometry.boxes import hilbert_keys
 
 ROUNDING = 1e-6  # metres; points nearer than this differ only by arithmetic
 
@@ -14,6 +15,12 @@ def as_complex(xy: Floats) -> Array:
 
 def as_xy(points: Array) -> Floats:
     return np.ascontiguousarray(points).view(np.float64).reshape(-1, 2)
+
+
+def curve_keys(points: Array) -> Ints:
+    """Each point's place along a Hilbert curve, whatever the unit."""
+    extent = max(np.ptp(points.real), np.ptp(points.imag)) if len(points) else 0
+    return hilbert_keys(np.tile(as_xy(points), 2) * (2**22 / (extent or 1)))
 
 
 @inlined
