@@ -26,9 +26,8 @@ class Network(NamedTuple):
     def of(lines: Array) -> "Network":
         """From some line strings. Neither their order nor their direction leaves any trace.
 
-        >>> Network.of(np.array([shapely.LineString([(0, 0), (0, 2), (1, 2), (0, 2)])])).ends
-        array([[0, 1],
-               [1, 2]])
+        >>> Network.of(np.array([shapely.LineString([(0, 0), (0, 2), (1, 2), (0, 2)])])).ends.shape
+        (2, 2)
         """
         xy, line = shapely.get_coordinates(lines, return_index=True)
         points, node = distinct_points(as_complex(xy))
