@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
-from toposhape.models.network.architecture import Architecture
+from toposhape.models.network.architecture import SHAPE_NETWORK
 from toposhape.models.network.model import NetworkModel, starter
 from toposhape.models.network.training import train
 from toposhape.tiles import Polygons
@@ -22,9 +22,7 @@ __all__ = ["NetworkModel", "fit", "from_parts"]
 
 from_parts = NetworkModel.from_parts
 
-_SHAPE_NETWORK = Architecture(layers=0, node_hidden=96, node_dim=48, head_hidden=64)
-
 
 def fit(method: str, maps: Sequence[Polygons], classes: pa.Array, *, seed: int) -> NetworkModel:
     """Train a network. One that uses context starts from the bundled model, and so needs far fewer labels."""
-    return train(maps, classes, starter() if method == "context" else _SHAPE_NETWORK, seed=seed)
+    return train(maps, classes, starter() if method == "context" else SHAPE_NETWORK, seed=seed)

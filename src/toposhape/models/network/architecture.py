@@ -6,27 +6,31 @@ from typing import TypeAlias
 import numpy as np
 
 from toposhape.arrays import Floats
+from toposhape.descriptors.shape import corners, harmonics
 from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES
 
 Params: TypeAlias = dict[str, Floats]
 
 PER_CLASS = ("head.output", "label_embedding")  # the only parameters that depend on the classes
 
+# These take time, and tell nothing that a polygon's junctions do not.
+_COSTLY = {descriptor.name for descriptor in (*corners.DESCRIPTORS, *harmonics.DESCRIPTORS)}
+
 
 @dataclass(frozen=True)
 class Architecture:
-    """The defaults are for a new `context` model. A `shape` model has no `layers`."""
+    """The defaults are for a new `context` model. A `shape` model is `SHAPE_NETWORK`."""
 
-    node_features: tuple[str, ...] = NODE_FEATURES
+    node_features: tuple[str, ...] = tuple(name for name in NODE_FEATURES if name not in _COSTLY)
     edge_features: tuple[str, ...] = EDGE_FEATURES
-    layers: int = 5  # of message passing; context reaches this many neighbour steps
-    node_dim: int = 48
-    edge_dim: int = 12
-    message_dim: int = 32
-    node_hidden: int = 96
-    edge_hidden: int = 32
-    update_hidden: int = 64
-    head_hidden: int = 64
+    layers: int = 4  # of message passing; context reaches this many neighbour steps
+    node_dim: int = 32
+    edge_dim: int = 8
+    message_dim: int = 16
+    node_hidden: int = 64
+    edge_hidden: int = 16
+    update_hidden: int = 48
+    head_hidden: int = 32
 
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         """The name and shape of every parameter."""
@@ -52,6 +56,9 @@ class Architecture:
             name: random.normal(0, _gain(name) / np.sqrt(shape[0]), shape).astype(np.float32)
             for name, shape in self.shapes(classes).items()
         }
+
+
+SHAPE_NETWORK = Architecture(NODE_FEATURES, layers=0, node_dim=48, node_hidden=96, head_hidden=64)
 
 
 def _gain(name: str) -> float:

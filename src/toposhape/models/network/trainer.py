@@ -37,7 +37,7 @@ class Hyperparameters:
     learning_rate: float = 0.015  # at its peak, from which it falls evenly to zero
     weight_decay: float = 0.3
     class_balance: float = CLASS_BALANCE
-    epochs_per_augmentation: float = 8
+    epochs_per_augmentation: float = 12
     dropout: Dropout = Dropout(input_noise=0.25, input_rate=0.15, message_rate=0.15, path_rate=0.2)  # noqa: RUF009
 
 
