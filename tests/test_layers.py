@@ -15,6 +15,7 @@ LAYERS = [
     {"geometry"},
     {"descriptors", "linework", "neighbours"},
     {"metrics", "synthetic", "tiles"},
+    {"topology"},
     {"pipeline"},
     {"models"},
     {"jobs"},

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "BayesFusionClassifier": "models.classical.estimators",
     "Evaluation": "metrics.evaluation",
+    "Guarantee": "jobs.accept",
     "InputError": "errors",
     "Model": "models",
     "ModelError": "errors",
@@ -19,7 +20,10 @@ _HOMES = {
     "ShapeDescriptors": "descriptors.transformer",
     "Study": "reports.study",
     "ToposhapeError": "errors",
+    "Verdict": "jobs.check",
+    "accept": "jobs.accept",
     "audit": "jobs.audit",
+    "check": "jobs.check",
     "classify": "jobs.classify",
     "cluster": "jobs.cluster",
     "demo": "reports.demo",
@@ -34,6 +38,7 @@ _HOMES = {
     "polygonize": "jobs.polygonize",
     "report": "reports.map_page",
     "review": "reviewing.run",
+    "sample": "jobs.sample",
     "study": "reports.study",
     "train": "jobs.train",
     "synthetic_town": "synthetic",
@@ -48,7 +53,11 @@ if TYPE_CHECKING:
     from toposhape.errors import ToposhapeError as ToposhapeError
     from toposhape.feedback import Progress as Progress
     from toposhape.feedback import on_progress as on_progress
+    from toposhape.jobs.accept import Guarantee as Guarantee
+    from toposhape.jobs.accept import accept as accept
     from toposhape.jobs.audit import audit as audit
+    from toposhape.jobs.check import Verdict as Verdict
+    from toposhape.jobs.check import check as check
     from toposhape.jobs.classify import classify as classify
     from toposhape.jobs.cluster import cluster as cluster
     from toposhape.jobs.describe import describe as describe
@@ -56,6 +65,7 @@ if TYPE_CHECKING:
     from toposhape.jobs.graph import neighbour_graph as neighbour_graph
     from toposhape.jobs.info import info as info
     from toposhape.jobs.polygonize import polygonize as polygonize
+    from toposhape.jobs.sample import sample as sample
     from toposhape.jobs.train import train as train
     from toposhape.metrics.evaluation import Evaluation as Evaluation
     from toposhape.models import Model as Model

@@ -77,14 +77,20 @@ json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report = click.option("--report", type=PATH, metavar="HTML", help="Also write a page that shows the result.")
 
 
-def out(metavar: str = "OUT", help: str = "The map to write. Its extension chooses the format.") -> Decorator:
+def out(
+    metavar: str = "OUT", help: str = "The map to write. Its extension chooses the format.", *, required: bool = True
+) -> Decorator:
     """``-o`` and ``--overwrite``."""
-    return _together(click.option("-o", "--out", type=PATH, required=True, metavar=metavar, help=help), overwrite)
+    return _together(click.option("-o", "--out", type=PATH, required=required, metavar=metavar, help=help), overwrite)
 
 
 def label(help: str = "The column that holds the codes.") -> Decorator:
     """``--label``. It is never required, since --profile and --label-from-layer bring a column of their own."""
     return click.option("--label", metavar="COLUMN", help=help)
+
+
+def id(help: str) -> Decorator:
+    return click.option("--id", metavar="COLUMN", help=help)
 
 
 def model(help: str = "A model file, or 'starter' for the bundled one.") -> Decorator:

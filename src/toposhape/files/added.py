@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterable
 from itertools import takewhile
 
+import pyarrow as pa
+
+from toposhape.arrays import Bools
+from toposhape.errors import InputError
+from toposhape.files.columns import to_numpy
 from toposhape.files.source import Source
 
 
@@ -11,6 +16,19 @@ def latest_prediction(source: Source) -> str | None:
     """The ``pred_class`` that was added last."""
     recorded = _recorded(source).get("pred_class")
     return recorded if recorded in source.attributes else _first("pred_class", reversed(source.attributes))
+
+
+def latest(source: Source, name: str) -> str | None:
+    """The column that was added last as `name`, such as ``sampled``."""
+    return _first(name, reversed(source.attributes))
+
+
+def read_flags(source: Source, column: str) -> Bools:
+    """A column of booleans, which some formats store as numbers or text. Null is false."""
+    try:
+        return to_numpy(source.column(column).cast(pa.bool_()))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise InputError(f"Column {column!r} of {source.name} must hold true or false. Rename it.") from error
 
 
 def companion(source: Source, predicted: str, name: str) -> str | None:

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools
+from toposhape.arrays import Bools, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.class_map import read_class_map
-from toposhape.files.columns import not_found
+from toposhape.files.columns import not_found, to_arrow
 from toposhape.files.layer import Layer, serialised
 from toposhape.files.options import ReadOptions
 from toposhape.files.sidecars import dataset_files
@@ -82,6 +82,16 @@ class Source:
         """One whole column."""
         kind = self.schema.field(self.checked(name)).type
         return pa.chunked_array([batch[name] for batch in self.batches([name])], kind)
+
+    def take(self, name: str, rows: Ints) -> pa.Array:
+        """One column's values in some rows, in the order given. The rest is only streamed past."""
+        wanted, places = np.unique(rows, return_inverse=True)
+        pieces, first = [pa.nulls(0, self.schema.field(self.checked(name)).type)], 0
+        for batch in self.batches([name]) if len(rows) else ():
+            start, stop = np.searchsorted(wanted, [first, first + len(batch)])
+            pieces.append(batch[name].take(to_arrow(wanted[start:stop] - first)))
+            first += len(batch)
+        return pa.concat_arrays(pieces).take(to_arrow(places))
 
     def checked(self, name: str) -> str:
         """The name of a column, if there is one of that name."""

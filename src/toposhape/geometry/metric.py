@@ -40,6 +40,12 @@ class MetricFrame:
             return np.column_stack(self.projection.transform(xy[:, 0], xy[:, 1]))
         return xy if self.unit == 1 else xy * self.unit
 
+    def from_metres(self, xy: Floats) -> Floats:
+        """Points of the plane in the map's own coordinates."""
+        if self.projection is not None:
+            return np.column_stack(self.projection.transform(xy[:, 0], xy[:, 1], direction="INVERSE"))
+        return xy / self.unit
+
     def scale_at(self, xy: Floats) -> Floats:
         """True metres per unit, at points of the plane."""
         if self.projection is None:

@@ -36,7 +36,7 @@ def rings_of(polygons: Iterable[Any]) -> Rings:
     >>> rings_of([shapely.box(0, 0, 2, 1), None]).present
     array([ True, False])
     """
-    return read_rings(_to_wkb(np.fromiter(polygons, object)), MetricFrame())
+    return read_rings(to_wkb(np.fromiter(polygons, object)), MetricFrame())
 
 
 def _in_pieces(function: Callable[[Rings], T], wkb: pa.Array | pa.ChunkedArray) -> list[T]:
@@ -45,12 +45,13 @@ def _in_pieces(function: Callable[[Rings], T], wkb: pa.Array | pa.ChunkedArray) 
     return in_parallel(lambda piece: function(parse(piece)), pieces or [pa.nulls(0, pa.binary())])
 
 
-def _to_wkb(geometries: Array) -> pa.Array:
-    """`pa.array` would do, but it imports pandas, which takes longer than classifying a small map."""
+def to_wkb(geometries: Array) -> pa.Array:
+    """Shapely geometries as a column. `pa.array` would import pandas, which takes longer than a small job."""
     rows = [row or b"" for row in shapely.to_wkb(geometries)]
     starts = starts_of(np.fromiter(map(len, rows), np.int64))
+    present = pa.py_buffer(np.packbits(np.diff(starts) > 0, bitorder="little"))
     return pa.Array.from_buffers(
-        pa.large_binary(), len(rows), [None, pa.py_buffer(starts), pa.py_buffer(b"".join(rows))]
+        pa.large_binary(), len(rows), [present, pa.py_buffer(starts), pa.py_buffer(b"".join(rows))]
     )
 
 
@@ -73,7 +74,7 @@ def _repaired(rings: Rings) -> Rings:
     if not invalid.any():
         return rings
     rows = rows[invalid]
-    mended = tidy(parse(_to_wkb(shapely.make_valid(polygons[invalid], method="structure", keep_collapsed=False))), True)
+    mended = tidy(parse(to_wkb(shapely.make_valid(polygons[invalid], method="structure", keep_collapsed=False))), True)
     notes = np.where(mended.present, Note.REPAIRED, Note.NO_AREA).astype(np.uint8)
     order = np.arange(rings.rows)
     order[rows] = rings.rows + np.arange(len(rows))

@@ -5,14 +5,12 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
-import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.choices import check_choice
 from toposhape.errors import InputError
 from toposhape.feedback import notice, progress
-from toposhape.files import MapLike, read_labels, to_numpy
-from toposhape.files.added import companion
+from toposhape.files import MapLike, read_labels
 from toposhape.keywords import checks_keywords
 from toposhape.metrics.evaluation import Evaluation, score
 from toposhape.models import METHODS, Model, ModelLike, chosen_model, fit
@@ -20,7 +18,7 @@ from toposhape.models.folds import spatial_folds
 from toposhape.models.methods import MethodKeywords, take_settings
 from toposhape.models.notices import announce_drift
 from toposhape.pipeline import LabelLike, Map, Predictions, RunKeywords, open_input
-from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_origins
+from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_confidence, read_origins
 from toposhape.pipeline.sampling import training_sample
 from toposhape.pipeline.survey import survey
 from toposhape.pipeline.view import MapView
@@ -139,7 +137,7 @@ def _from_column(map: Map, column: str, scored: Bools) -> _Trial:
     codes, origins = answers.codes[0], read_origins(map.source, column)
     if not np.isin(codes, range(len(map.labels.classes))).any():
         notice(f"No value of {column!r} is one of the labels. Use `class_map=` to make them meet.")
-    confidence = _confidence(map, column)
+    confidence = read_confidence(map.source, column)
     if origins is not None:
         handed_back = np.isin(origins, (GIVEN, REVIEWED))
     else:  # every prediction has a confidence, so this tells them apart even where pred_from has been dropped
@@ -155,14 +153,6 @@ def _from_column(map: Map, column: str, scored: Bools) -> _Trial:
     # A column has no probabilities, but may have that of the predicted class.
     own = np.where(codes[:, None] == np.arange(len(answers.classes)), confidence[:, None].astype(np.float32), np.nan)
     return _Trial(Predictions(answers.classes, codes, confidence, own, origins), map.labels.codes[0], ~handed_back)
-
-
-def _confidence(map: Map, predicted: str) -> Floats | None:
-    name = companion(map.source, predicted, "pred_conf")
-    if name is None or not pa.types.is_floating(map.source.schema.field(name).type):
-        return None
-    confidence = to_numpy(map.source.column(name), null=np.nan)
-    return np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)
 
 
 def _cross_validated(map: Map, scored: Bools, method: str, settings: dict[str, Any], folds: int, seed: int) -> _Trial:

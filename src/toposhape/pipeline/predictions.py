@@ -61,6 +61,18 @@ def read_origins(source: Source, predicted: str) -> Ints | None:
     return np.array(table)[to_numpy(words.indices, null=-1)]
 
 
+def read_confidence(source: Source, predicted: str) -> Floats | None:
+    """The ``pred_conf`` that goes with a column of predictions, NaN where a row has none."""
+    name = companion(source, predicted, "pred_conf")
+    if name is None:
+        return None
+    try:
+        confidence = to_numpy(source.column(name).cast(pa.float64()), null=np.nan)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # a column of the user's own that has the same name
+        return None
+    return np.where((confidence >= 0) & (confidence <= 1), confidence, np.nan)
+
+
 def likeliest(probabilities: Floats) -> tuple[Ints, Floats]:
     """Each row's most probable code and its probability; -1 and NaN for a row with no result."""
     codes = probabilities.argmax(axis=1)

@@ -60,6 +60,13 @@ def cover_of(rings: Rings) -> Cover:
     return Cover(boxes[:count], owners[:count], _grouped(boxes[:count]))
 
 
+def box_cover(rings: Rings, margin: float) -> Cover:
+    """A cover of each row's whole box, and not only of its outline."""
+    owners = np.flatnonzero(rings.present)
+    boxes = rings.boxes()[owners] + margin * np.array([-1, -1, 1, 1])
+    return Cover(boxes, owners, _grouped(boxes))
+
+
 @kernel
 def _cover(rings: Rings, margin: float, boxes: Floats, owners: Ints) -> int:
     """Walk round each ring, and start a new box whenever one grows past _SPAN. Boxes with no room are only counted."""

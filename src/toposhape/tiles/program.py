@@ -18,14 +18,26 @@ class Program(ABC):
         """0 if each polygon is judged alone, and no halo is needed."""
         return 0
 
+    @property
+    def box_reach(self) -> float | None:
+        """If set, the halo is every polygon whose box is within so many metres of the tile's outlines.
+
+        It then holds any polygon that encloses one of the tile's own without touching it.
+        """
+        return None
+
     @abstractmethod
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         """The arrays that stay fixed through the rounds, and a row of state for each of the first `own` polygons."""
 
     def step(self, round: int, fixed: Bundle, state: Floats) -> Floats:
-        """The own polygons' next state, from that of the own polygons and the halo."""
+        """The own polygons' next state, from that of the own polygons and the halo. The last step may keep both."""
         return state
 
     def finish(self, fixed: Bundle, state: Floats) -> dict[str, Array]:
         """Named results, with a row for each own polygon."""
         return dict(fixed)
+
+    def listings(self, fixed: Bundle, state: Floats) -> Bundle:
+        """Further results of the last round, of any length. Those of all tiles are joined end to end."""
+        return {}

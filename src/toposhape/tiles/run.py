@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -75,7 +76,7 @@ def run_in_tiles(
             _run_stages(stages, workers)
         store.drop("fixed")
         store.drop("stack")  # of a run that was stopped while writing
-        yield store.stack(stages.results())
+        yield ChainMap(store.stack(stages.results()), stages.listings())  # type: ignore[arg-type]
 
 
 def run_in_memory(program: Program, polygons: Polygons) -> Bundle:

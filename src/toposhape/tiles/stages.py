@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from toposhape.arrays import Array, Ints
-from toposhape.tiles.halo import Cover, cover_of, extent_of, meeting
+from toposhape.tiles.halo import Cover, box_cover, cover_of, extent_of, meeting
 from toposhape.tiles.loads import Layout, polygons_of_tile
 from toposhape.tiles.polygons import Bundle, Polygons, joined
 from toposhape.tiles.program import Program
@@ -75,6 +75,13 @@ class Stages:
                     piece[name][rows[start:stop] - first] = array[start:stop]
             yield piece
 
+    def listings(self) -> Bundle:
+        """The program's listings, from every tile, in memory."""
+        if not self.store.has("listings", 0):
+            return {}
+        pieces = [self.store.get("listings", tile) for tile in range(self.layout.tiles)]
+        return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
     def _product(self, stage: int) -> str:
         """The kind of bundle that a stage writes last."""
         if stage == _COLLECT:
@@ -104,8 +111,14 @@ class Stages:
     def _halo(self, tile: int) -> dict[int, Ints]:
         """The halo, as rows of each tile that has some of it."""
         extents, own = self.store.get("extents", 0)["boxes"], self._cover(tile)
-        others = [other for other in np.flatnonzero(meeting(extents, extents[tile])).tolist() if other != tile]
-        halo = {other: self._cover(other).rows_touching(own) for other in others}
+        reach = self.program.box_reach
+        near = meeting(extents, extents[tile] + (reach or 0) * np.array([-1, -1, 1, 1]))
+        covers = {
+            other: self._cover(other) if reach is None else box_cover(self._polygons(other).rings, reach)
+            for other in np.flatnonzero(near).tolist()
+            if other != tile
+        }
+        halo = {other: cover.rows_touching(own) for other, cover in covers.items()}
         return {other: rows for other, rows in halo.items() if len(rows)}
 
     def _step(self, stage: int, tile: int) -> Bundle:
@@ -115,6 +128,8 @@ class Stages:
         state = self.program.step(stage, fixed, joined([self.store.get(before, tile), *pieces])["state"])
         if stage < self.program.rounds - 1:
             return {"state": state}
+        if listings := self.program.listings(fixed, state):
+            self.store.put("listings", tile, listings)
         return self._finish(self.store.get("identity", tile), fixed, state)
 
     def _finish(self, identity: Bundle, fixed: Bundle, state: Array) -> Bundle:

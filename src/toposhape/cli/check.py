@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+import toposhape
+from toposhape import limits
+from toposhape.cli import options
+from toposhape.cli.output import print_json, print_written
+
+
+def _limit(name: str, default: float, metavar: str, help: str) -> options.Decorator:
+    return click.option(name, type=type(default), default=default, show_default=True, metavar=metavar, help=help)
+
+
+@click.command()
+@options.maps
+@options.out("FAULTS", "Write a layer with a row for each fault.", required=False)
+@options.label("Also check the codes in this column, and estimate how many are wrong.")
+@click.option("--codes", metavar="LIST", help="The codes that are allowed: A,B,C, or a file with one on each line.")
+@options.model("Judge the codes by this model, which is much quicker than learning from the map.")
+@options.id("The column of ids, which must not repeat. Faults name polygons by it.")
+@_limit("--tolerance", limits.DEFAULT_MISFIT, "METRES", "Overlaps and gaps no wider than this are no faults.")
+@_limit("--gap-area", limits.DEFAULT_GAP_AREA, "M2", "A larger hole is unmapped land, and no gap.")
+@_limit("--sliver-width", limits.DEFAULT_SLIVER_WIDTH, "METRES", "A long polygon narrower than this is a sliver.")
+@_limit("--max-wrong", limits.DEFAULT_MAX_WRONG, "SHARE", "Fail if more of the codes are estimated to be wrong.")
+@_limit("--max-faults", 0, "N", "Pass with up to this many faults.")
+@click.option("--ignore", multiple=True, metavar="FAULT", help="Do not look for this kind of fault. May be repeated.")
+@options.json
+@options.seed
+@options.reading
+@options.tiling
+@options.running
+def check(maps: tuple[Path, ...], out: Path | None, as_json: bool, **keywords: Any) -> None:
+    """Pass or fail a delivery.
+
+    Finds overlaps, duplicates, gaps, slivers and invalid outlines and, with --label, codes that are missing, not
+    allowed or probably wrong. Exits with 0 if the map passes and 1 if it fails.
+
+    \b
+    Examples:
+      toposhape check delivery.gpkg -o faults.gpkg
+      toposhape check delivery.gpkg --label class --codes codes.txt --tolerance 0.01 --json
+    """
+    verdict = toposhape.check(maps, out=out, **keywords)
+    if as_json:
+        print_json(verdict.to_dict())
+    else:
+        click.echo(verdict)
+        if out is not None:
+            print_written(sum(verdict.counts.values()), out)
+    click.get_current_context().exit(0 if verdict.passed else 1)

@@ -1,0 +1,127 @@
+"""Drawing a random sample for a person to check."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Unpack, overload
+
+import numpy as np
+
+from toposhape.arrays import Bools
+from toposhape.errors import InputError
+from toposhape.feedback import inform, notice
+from toposhape.files import MapLike, ReadKeywords, to_arrow
+from toposhape.files.added import latest_prediction
+from toposhape.keywords import checks_keywords
+from toposhape.metrics.acceptance import advised_sample, check_accuracy, smallest_sample
+from toposhape.pipeline import Map, deliver, open_input
+from toposhape.pipeline.predictions import GIVEN, REVIEWED, read_origins
+
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_USUAL_PROMISES = (0.95, 0.98, 0.99)
+
+
+@overload
+def sample(
+    map: MapLike,
+    size: int | None = ...,
+    *,
+    accuracy: float | None = ...,
+    seed: int = ...,
+    out: None = ...,
+    overwrite: bool = ...,
+    **options: Unpack[ReadKeywords],
+) -> "GeoDataFrame": ...
+@overload
+def sample(
+    map: MapLike,
+    size: int | None = ...,
+    *,
+    accuracy: float | None = ...,
+    seed: int = ...,
+    out: str | PathLike[str],
+    overwrite: bool = ...,
+    **options: Unpack[ReadKeywords],
+) -> int: ...
+@checks_keywords
+def sample(
+    map: MapLike,
+    size: int | None = None,
+    *,
+    accuracy: float | None = None,
+    seed: int = 0,
+    out: str | PathLike[str] | None = None,
+    overwrite: bool = False,
+    **options: Unpack[ReadKeywords],
+) -> "GeoDataFrame | int":
+    """Add ``sampled``, which is true for a simple random sample of the polygons.
+
+    With the same map and seed, a larger sample holds all of a smaller one, so no answer is wasted. Of a map that was
+    classified with some codes given, only the predictions are sampled.
+
+    Parameters
+    ----------
+    map : GeoDataFrame, path, list of paths, or geometries
+        The polygons, usually as `toposhape.classify` gave them.
+    size : int, optional
+        How many polygons to draw. By default, as many as `accuracy` needs.
+    accuracy : float, optional
+        The promise that the sample is to support in `toposhape.accept`, such as 0.98.
+    seed : int
+        The seed of the draw.
+    out : path, optional
+        Stream the rows to this file, whose extension chooses the format.
+    overwrite : bool
+        Replace an `out` that is there already.
+    **options
+        How to read the map: see `ReadKeywords`.
+
+    Returns
+    -------
+    GeoDataFrame or int
+        Every row of the map, with the added column or, with `out`, the number of rows written.
+    """
+    if accuracy is not None:
+        check_accuracy(accuracy)
+    if size is not None and (size < 1 or size != int(size)):
+        raise InputError(f"`size=` is a number of polygons, 1 or more, not {size}.")
+    opened = open_input(map, out=out, overwrite=overwrite, **options)
+    candidates = np.flatnonzero(_may_be_drawn(opened))
+    size = _size_to_draw(size, accuracy, len(candidates))
+
+    # The rows with the lowest of some random keys are a uniform draw, and nest as the size grows.
+    keys = np.random.default_rng(seed).random(opened.rows)[candidates]
+    sampled = np.zeros(opened.rows, bool)
+    sampled[candidates[np.argpartition(keys, size - 1)[:size]]] = True
+    delivered = deliver(opened, lambda rows: {"sampled": to_arrow(sampled[rows])}, out, overwrite)
+    inform(f"Drew {size:,} of {len(candidates):,} polygons. {_advice((accuracy,) if accuracy else _USUAL_PROMISES)}")
+    return delivered
+
+
+def _may_be_drawn(map: Map) -> Bools:
+    usable: Bools = np.concatenate([~np.isnan(boxes[:, 0]) for boxes in map.boxes()])
+    if map.area is not None:
+        usable &= map.area
+    predicted = latest_prediction(map.source)
+    origins = None if predicted is None else read_origins(map.source, predicted)
+    if origins is None:
+        return usable
+    predictions: Bools = usable & ~np.isin(origins, (GIVEN, REVIEWED))
+    return predictions if predictions.any() else usable
+
+
+def _size_to_draw(size: int | None, accuracy: float | None, available: int) -> int:
+    if size is None:
+        if accuracy is None:
+            raise InputError(f"Give `size=`, or the `accuracy=` that you will promise. {_advice(_USUAL_PROMISES)}")
+        size = min(advised_sample(accuracy), max(available, 1))
+    if size > available:
+        raise InputError(f"There are only {available:,} polygons to draw from, so `size=` cannot be {size:,}.")
+    if accuracy is not None and size < min(smallest_sample(accuracy), available / 2):
+        notice(f"A sample of {size:,} is too small to promise {accuracy * 100:g}%, even if it finds no error.")
+    return int(size)
+
+
+def _advice(promises: tuple[float, ...]) -> str:
+    sizes = [f"{advised_sample(accuracy):,} to promise {accuracy * 100:g}%" for accuracy in promises]
+    return f"On a large map, check about {', '.join(sizes)}."

@@ -1,0 +1,12 @@
+"""Faults in the way that a map's polygons fit together: overlaps, duplicates, gaps, slivers and invalid outlines.
+
+edges     nearly every edge of a sound survey is shared exactly, and is dropped; the rest are compared in pairs
+exposure  a stretch of outline that no neighbour faces is inside another polygon, or beside empty ground
+overlaps  GEOS intersects only the few polygons that this puts in doubt
+gaps      the stretches beside empty ground, from all tiles, are joined into holes and cracks
+"""
+
+from toposhape.topology.faults import Faults, Kind, Limits
+from toposhape.topology.program import Topology, TopologyCheck
+
+__all__ = ["Faults", "Kind", "Limits", "Topology", "TopologyCheck"]

@@ -1,0 +1,171 @@
+"""Straight edges of outlines, and how nearby ones lie to one another. Points are complex numbers."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.compiled import inlined, kernel
+from toposhape.geometry.boxes import overlapping
+from toposhape.geometry.rings import Rings, owners_of
+from toposhape.linework.plane import as_complex, as_xy, boxes_round
+
+_PARALLEL = 0.75  # the least cosine between two edges that run along each other
+
+
+class Edges(NamedTuple):
+    """Directed edges, each with its polygon on the left."""
+
+    start: Array
+    end: Array
+    row: Ints
+
+    @staticmethod
+    def of(arrays: Mapping[str, Array]) -> "Edges":
+        return Edges(*(arrays[name] for name in Edges._fields))
+
+    @property
+    def lengths(self) -> Floats:
+        lengths: Floats = np.abs(self.end - self.start)
+        return lengths
+
+    @property
+    def headings(self) -> Array:
+        headings: Array = (self.end - self.start) / self.lengths
+        return headings
+
+    def take(self, chosen: Ints | Bools) -> "Edges":
+        return Edges(*(values[chosen] for values in self))
+
+    def parts(self, edges: Ints, low: Floats, high: Floats) -> "Edges":
+        """The parts of some edges between two distances from their starts. An end that is not cut stays exact."""
+        whole = self.take(edges)
+        end = np.where(high >= whole.lengths, whole.end, whole.start + whole.headings * high)
+        return Edges(whole.start + whole.headings * low, end, whole.row)
+
+    def boxes(self, margin: float = 0.0) -> Floats:
+        boxes: Floats = boxes_round(self.start, self.end) + np.array([-margin, -margin, margin, margin])
+        return boxes
+
+    def run_starts(self) -> Ints:
+        """Offsets of the runs in which each edge starts where the one before it ends."""
+        breaks = (self.start[1:] != self.end[:-1]) | (self.row[1:] != self.row[:-1])
+        return np.flatnonzero(np.concatenate([[True], breaks, [True]])[: len(self.row) + 1])
+
+    def to_lines(self) -> Array:
+        """A LineString for each run."""
+        starts = self.run_starts()
+        points = np.insert(self.start, starts[1:], self.end[starts[1:] - 1])
+        lines: Array = shapely.linestrings(as_xy(points), indices=owners_of(starts + np.arange(len(starts))))
+        return lines
+
+
+def unshared_edges(rings: Rings) -> Edges:
+    """The edges, in ring order, less each pair that two polygons share exactly and with no third.
+
+    That is nearly every edge of a sound survey, and such a pair can bound neither a gap nor an overlap.
+    """
+    start = as_complex(rings.xy)
+    following = np.arange(1, len(start) + 1)
+    following[rings.ring_starts[1:] - 1] = rings.ring_starts[:-1]
+    edges = Edges(start, start[following], owners_of(rings.ring_starts[rings.row_starts]))
+    return edges.take(~_shared(edges.start, edges.end))
+
+
+@kernel
+def _shared(start: Array, end: Array) -> Bools:
+    """Count the edges that run each way between the same two points, in a hash table with linear probing."""
+    bits = 2 + int(np.log2(len(start) + 1))
+    table, first = np.full(1 << bits, -1, np.int32), np.empty(len(start), np.int32)
+    along, against = np.zeros(len(start), np.int32), np.zeros(len(start), np.int32)
+    for edge in range(len(start)):
+        middle = start[edge] + end[edge]
+        mixed = np.float64(middle.real + np.pi * middle.imag).view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        slot = np.int64(mixed >> np.uint64(64 - bits))
+        while table[slot] >= 0 and not _same_ends(start, end, edge, table[slot]):
+            slot = (slot + 1) & (len(table) - 1)
+        if table[slot] < 0:
+            table[slot] = edge
+        first[edge] = table[slot]
+        along[first[edge]] += start[edge] == start[first[edge]]
+        against[first[edge]] += start[edge] != start[first[edge]]
+    shared = np.empty(len(start), np.bool_)
+    for edge in range(len(start)):
+        shared[edge] = along[first[edge]] == 1 and against[first[edge]] == 1
+    return shared
+
+
+@inlined
+def _same_ends(start: Array, end: Array, a: int, b: int) -> bool:
+    return bool((start[a] == start[b] and end[a] == end[b]) or (start[a] == end[b] and end[a] == start[b]))
+
+
+class Lie(IntEnum):
+    """How another polygon's edge lies to an edge."""
+
+    APART = 0
+    FACING = 1  # near it, and running against it, as a neighbour's does
+    ALONGSIDE = 2  # near it, and running the same way, so that both polygons are on one side
+
+
+class Encounters(NamedTuple):
+    """Pairs of edges. Distances are along the first, from its start."""
+
+    edge: Ints
+    other: Ints
+    lie: Ints
+    low: Floats  # where the other comes within reach
+    high: Floats  # and where it leaves
+    crossing: Floats  # NaN if they do not cross
+
+    def take(self, chosen: Bools) -> "Encounters":
+        return self._make(values[chosen] for values in self)
+
+
+def encounters(edges: Edges, others: Edges, reach: float) -> Encounters:
+    """Each edge of another polygon that crosses one of the edges, or runs along it within reach."""
+    edge, other = overlapping(edges.boxes(reach), others.boxes())
+    return Encounters(*_compare(edges, others, edge, other, reach))
+
+
+@kernel
+def _compare(
+    edges: Edges, others: Edges, firsts: Ints, seconds: Ints, reach: float
+) -> tuple[Ints, Ints, Ints, Floats, Floats, Floats]:
+    edge, other, lie = np.empty_like(firsts), np.empty_like(seconds), np.empty(len(firsts), np.uint8)
+    low, high, crossing, count = np.empty(len(firsts)), np.empty(len(firsts)), np.empty(len(firsts)), 0
+    for pair in range(len(firsts)):
+        a, b = firsts[pair], seconds[pair]
+        if edges.row[a] == others.row[b]:
+            continue
+        # In the first edge's frame, it runs from 0 to `length` along the real axis.
+        length = abs(edges.end[a] - edges.start[a])
+        turn = (edges.end[a] - edges.start[a]).conjugate() * (1 / length)
+        start, end = (others.start[b] - edges.start[a]) * turn, (others.end[b] - edges.start[a]) * turn
+        step = end - start
+        at = start.real - start.imag * step.real / step.imag
+        crosses = start.imag * end.imag <= 0 and 0 < at < length
+        near, far = _within_reach(start, end, length, reach)
+        runs_along = near < far and step.real**2 >= _PARALLEL**2 * (step.real**2 + step.imag**2)
+        if crosses or runs_along:
+            edge[count], other[count], low[count], high[count] = a, b, near, far
+            lie[count] = (Lie.FACING.value if step.real < 0 else Lie.ALONGSIDE.value) * runs_along
+            crossing[count] = at if crosses else np.nan
+            count += 1
+    return edge[:count], other[:count], lie[:count], low[:count], high[:count], crossing[:count]
+
+
+@inlined
+def _within_reach(start: complex, end: complex, length: float, reach: float) -> tuple[float, float]:
+    """The part of the real axis, from 0 to `length`, over which a segment is within reach. Reversed if none is."""
+    low, high = max(0.0, min(start.real, end.real)), min(length, max(start.real, end.real))
+    if low >= high or min(start.imag, end.imag) > reach or max(start.imag, end.imag) < -reach:
+        return 1.0, 0.0
+    if max(abs(start.imag), abs(end.imag)) <= reach:
+        return low, high
+    run = (end.real - start.real) / (end.imag - start.imag)
+    enters, leaves = start.real + (-reach - start.imag) * run, start.real + (reach - start.imag) * run
+    return max(low, min(enters, leaves)), min(high, max(enters, leaves))

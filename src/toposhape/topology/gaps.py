@@ -1,0 +1,118 @@
+"""Empty ground between polygons, and which of it is a fault.
+
+The bare edges of a map enclose its holes. A hole is a gap unless it is large enough to be unmapped land, or belongs to
+the ragged edge of a map that was cut from a larger one. A crack that runs out to the edge encloses nothing, and is
+found from the bare edges that face each other across it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.geometry.boxes import overlapping
+from toposhape.linework.plane import as_xy, leaders
+from toposhape.topology.edges import Edges, Lie, encounters
+from toposhape.topology.exposure import SHORTEST, beside
+from toposhape.topology.faults import Faults, Kind, Limits, wider_than
+
+_CRACK_WIDTH = 1.0  # metres
+_CRACK_POLYGONS = 12  # along one crack. A wall or a ditch that is missing from the edge of a map has fewer
+_RAGGED = 2.0  # the length of a map's edge over that of its convex hull
+_FRINGE = 25.0  # metres inside the outermost polygons of such a map, in which more may be missing
+_OUTWARDS = np.array([-1, -1, 1, 1])
+
+
+class Gaps(NamedTuple):
+    faults: Faults
+    unmapped: int  # how many holes are no gaps
+
+
+def gaps(bare: Edges, boxes: Floats, limits: Limits) -> Gaps:
+    """The gaps of a whole map, from all its bare edges and each row's box."""
+    holes, hole_of = _holes(bare, limits.reach)
+    real = limits.exceeded_by(holes)
+    narrow = real & ~wider_than(holes, _CRACK_WIDTH)
+    is_gap = narrow | real & (shapely.area(holes) <= limits.gap_area)
+    is_gap[real] &= ~_on_ragged_edge(holes[real], narrow[real], bare.take(hole_of < 0), bare.row, boxes)
+
+    in_gap = np.append(is_gap, False)[hole_of]
+    neighbour = np.full(len(holes), len(boxes))
+    np.minimum.at(neighbour, hole_of[in_gap], bare.row[in_gap])
+    enclosed = Faults.of(Kind.GAP, neighbour[is_gap], place=holes[is_gap])
+    return Gaps(Faults.join([enclosed, _cracks(bare.take(~in_gap), limits)]), int(np.count_nonzero(real & ~is_gap)))
+
+
+def _holes(bare: Edges, reach: float) -> tuple[Array, Ints]:
+    """The empty ground that bare edges enclose, and for each edge the hole that it borders, or -1 for the outside."""
+    runs = bare.run_starts()
+    starts, ends = as_xy(bare.start[runs[:-1]]), as_xy(bare.end[runs[1:] - 1])
+    # A run stops where a neighbour comes within reach, and one too short to count may lie before the next.
+    step = (SHORTEST + 2) * reach
+    end, start = overlapping(np.hstack([ends - step, ends + step]), np.hstack([starts, starts]))
+    meet = (ends[end] == starts[start]).all(axis=1)
+    loose = ~(np.isin(end, end[meet]) & np.isin(start, start[meet]))
+    joints = shapely.linestrings(np.stack([ends[end], starts[start]], axis=1)[loose])
+    lines = np.concatenate([bare.to_lines(), joints])
+    faces = shapely.get_parts(shapely.polygonize([shapely.union_all(lines)]))
+
+    # A joint may cut across a narrow hole, so the empty faces are dissolved.
+    probes = beside(bare)
+    empty = np.setdiff1d(_face_at(faces, probes), [-1])
+    holes = shapely.get_parts(shapely.union_all(faces[empty]))
+    return holes, _face_at(holes, probes)
+
+
+def _face_at(faces: Array, points: Floats) -> Ints:
+    """The face that each point is in, or -1."""
+    point, face = overlapping(np.hstack([points, points]), shapely.bounds(faces))
+    shapely.prepare(faces)
+    inside, found = shapely.contains_xy(faces[face], points[point]), np.full(len(points), -1)
+    found[point[inside]] = face[inside]
+    return found
+
+
+def _on_ragged_edge(holes: Array, narrow: Bools, outer: Edges, bare_rows: Ints, boxes: Floats) -> Bools:
+    """The holes that cutting the map from a larger one may have left.
+
+    Polygons that overhang the cut are kept whole, and the smaller ones inside or between them are dropped. The signs
+    are a ragged outer edge, or holes that lie further out than any polygon with neighbours all round.
+    """
+    at_edge = np.zeros(len(holes), bool)
+    if not len(holes):
+        return at_edge
+    inner = np.delete(boxes, bare_rows, axis=0)
+    core, centres = _hull((inner[:, :2] + inner[:, 2:])[~np.isnan(inner[:, 0])] / 2), shapely.centroid(holes)
+    if outer.lengths.sum() > _RAGGED * _hull(as_xy(outer.start)).length or not shapely.contains(core, centres).all():
+        overhanging = boxes[np.unique(outer.row)] + _OUTWARDS * _FRINGE
+        at_edge[overlapping(shapely.bounds(holes), overhanging)[0]] = True
+    # Few real polygons are narrow, so a narrow hole is excused less often, and never if it runs right round one.
+    is_crack = shapely.contains(core.buffer(-2 * _FRINGE), centres) | (shapely.get_num_interior_rings(holes) > 0)
+    at_edge[narrow & is_crack] = False
+    return at_edge
+
+
+def _hull(points: Floats) -> shapely.Geometry:
+    return shapely.LineString(points if len(points) > 1 else None).convex_hull
+
+
+def _cracks(bare: Edges, limits: Limits) -> Faults:
+    """The narrow strips of empty ground that run between many polygons."""
+    met = encounters(bare, bare, _CRACK_WIDTH)
+    met = met.take((met.lie == Lie.FACING) & (met.edge < met.other))
+    near, far = bare.parts(met.edge, met.low, met.high), bare.take(met.other)
+    across = [far.start + far.headings * ((end - far.start) / far.headings).real for end in (near.end, near.start)]
+    is_empty = ((sum(across) - near.start - near.end) / bare.headings[met.edge]).imag < 0
+    corners = as_xy(np.stack([near.start, near.end, *across], axis=1)[is_empty])
+    strips = shapely.convex_hull(shapely.linestrings(corners))
+
+    spread = shapely.bounds(strips) + _OUTWARDS * _CRACK_WIDTH / 4
+    crack = leaders(len(strips), *overlapping(spread, spread))
+    cracks, rows = np.unique([np.tile(crack, 2), np.concatenate([near.row[is_empty], far.row[is_empty]])], axis=1)
+    labels, firsts, counts = np.unique(cracks, return_index=True, return_counts=True)
+    long = counts >= _CRACK_POLYGONS
+    order = np.argsort(crack)
+    spans = zip(*(np.searchsorted(crack[order], labels[long], side) for side in ("left", "right")), strict=True)
+    places = np.fromiter((shapely.union_all(strips[order[start:stop]]) for start, stop in spans), object)
+    return Faults.of(Kind.GAP, rows[firsts[long]], place=places).take(limits.exceeded_by(places))

@@ -1,0 +1,45 @@
+"""Polygons that cover the same ground."""
+
+import numpy as np
+import shapely
+
+from toposhape.arrays import Array, Bools, Ints
+from toposhape.geometry.boxes import overlapping
+from toposhape.geometry.rings import Rings
+from toposhape.topology.faults import Faults, Kind, Limits
+
+_SAME_GROUND = 0.95  # of the larger polygon's area; sharing more makes two polygons duplicates
+
+
+def overlaps(rings: Rings, own: int, may_overlap: Bools, limits: Limits) -> Faults:
+    """The overlaps and near duplicates that involve one of the first `own` rows and one that may overlap."""
+    suspects, boxes = np.flatnonzero(may_overlap), rings.boxes()
+    suspect, other = overlapping(boxes[suspects], boxes)
+    wanted = (suspects[suspect] != other) & (np.minimum(suspects[suspect], other) < own)
+    suspect, other = suspect[wanted], other[wanted]
+    polygons, used = np.full(rings.rows, None), np.union1d(suspects, other)
+    polygons[used] = rings.take(used).to_shapely()
+
+    # An overlap wider than the tolerance reaches the core of both polygons. That is far quicker to test than to build.
+    cores = shapely.buffer(polygons[suspects], -limits.reach / 2, quad_segs=2)
+    shapely.prepare(cores)
+    reached = shapely.intersects(cores[suspect], polygons[other])
+    first, second = np.unique(np.sort([suspects[suspect[reached]], other[reached]], axis=0), axis=1)
+
+    shared = shapely.intersection(polygons[first], polygons[second])
+    same = shapely.area(shared) > _SAME_GROUND * np.maximum(*shapely.area(polygons[np.stack([first, second])]))
+    pairs, places = _faulty_parts(shared[~same], limits)
+    return Faults.join(
+        [
+            Faults.of(Kind.DUPLICATE, first[same], second[same]),
+            Faults.of(Kind.OVERLAP, first[~same][pairs], second[~same][pairs], places),
+        ]
+    )
+
+
+def _faulty_parts(regions: Array, limits: Limits) -> tuple[Ints, Array]:
+    """Which regions have parts that exceed the limits, and a MultiPolygon of those parts for each."""
+    parts, region = shapely.get_parts(regions, return_index=True)
+    faulty = limits.exceeded_by(parts)
+    kept, owner = np.unique(region[faulty], return_inverse=True)
+    return kept, shapely.multipolygons(parts[faulty], indices=owner, out=np.full(len(kept), None))

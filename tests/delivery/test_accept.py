@@ -1,0 +1,149 @@
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+from scipy.stats import binomtest
+
+import toposhape
+from toposhape import InputError
+from toposhape.metrics.acceptance import Candidates
+from toposhape.metrics.intervals import interval
+
+ROWS = 10_000
+
+
+@pytest.fixture(scope="module")
+def classified():
+    """A map whose confidence is calibrated, about 96% right. Sheds are a weak class that the confidence hides."""
+    random = np.random.default_rng(1)
+    x, y = np.divmod(np.arange(ROWS), 100)
+    confidence = 1 - 0.5 * random.random(ROWS) ** 14
+    predicted = random.choice(["house", "garden", "shed"], ROWS, p=[0.48, 0.49, 0.03])
+    wrong = random.random(ROWS) < np.where(predicted == "shed", 0.2, 1 - confidence)
+    columns = {"truth": np.where(wrong, "pond", predicted), "pred_class": predicted, "pred_conf": confidence}
+    return gpd.GeoDataFrame(columns, geometry=shapely.box(x, y, x + 1, y + random.uniform(0.5, 1, ROWS)), crs=27700)
+
+
+def checked(map, size=1000, **options):
+    drawn = toposhape.sample(map, size, **options)
+    return drawn.assign(checked=drawn["truth"].where(drawn["sampled"]))
+
+
+def accept(map, accuracy=0.97):
+    said = []
+    return toposhape.accept(map, "checked", accuracy=accuracy, summary=said.append), said[0]
+
+
+def trials(confidence, wrong, accuracy, size, draws=300):
+    """The share of draws that keep the promise, and the mean share that is accepted."""
+    random, candidates, kept, shares = np.random.default_rng(0), Candidates.of(confidence), [], []
+    for _ in range(draws):
+        rows = random.choice(len(confidence), size, replace=False)
+        accepted = confidence >= (candidates.threshold(confidence[rows], wrong[rows], accuracy) or np.inf)
+        kept.append(wrong[accepted].sum() <= (1 - accuracy) * accepted.sum())
+        shares.append(accepted.mean())
+    return np.mean(kept), np.mean(shares)
+
+
+def test_the_promise_holds_and_most_of_a_good_map_is_accepted(classified):
+    wrong = (classified["truth"] != classified["pred_class"]).to_numpy()
+    kept, share = trials(classified["pred_conf"].to_numpy(), wrong, 0.97, 1000)
+    assert kept >= 0.95
+    assert share > 0.85
+
+
+@pytest.mark.parametrize("wrong_rows", [slice(None, None, 45), slice(-220, None)], ids=["anywhere", "most confident"])
+def test_the_promise_holds_where_the_confidence_misleads(wrong_rows):
+    wrong = np.zeros(ROWS, bool)
+    wrong[wrong_rows] = True
+    assert trials(np.linspace(0.99, 1, ROWS), wrong, 0.98, 1000)[0] >= 0.95
+
+
+def test_a_hard_map_keeps_its_easy_part():
+    confidence = np.linspace(0.3, 1, ROWS) ** 0.5
+    wrong = np.random.default_rng(0).random(ROWS) < np.where(confidence > 0.9, 0.01, 0.4)
+    assert trials(confidence, wrong, 0.9, 1000, draws=30)[1] > 0.25
+
+
+@pytest.mark.parametrize(("successes", "trials"), [(0, 7), (7, 7), (31, 40)])
+def test_intervals_are_scipys(successes, trials):
+    assert interval(successes, trials) == pytest.approx(tuple(binomtest(successes, trials).proportion_ci()))
+
+
+def test_samples_are_seeded_and_nested_and_skip_rows_with_no_polygon(classified):
+    map = classified.set_geometry(classified.geometry.where(classified.index % 2 == 0))
+    small, large, other = (
+        toposhape.sample(map, size, seed=seed)["sampled"] for size, seed in [(50, 0), (90, 0), (50, 1)]
+    )
+    assert (len(small), small.sum(), large.sum(), (small & large).sum()) == (ROWS, 50, 90, 50)
+    assert (small & other).sum() < 5
+    assert not large[1::2].any()
+    assert toposhape.sample(map, accuracy=0.98)["sampled"].sum() == 970
+    with pytest.raises(InputError, match="only 5,000"):
+        toposhape.sample(map, 5001)
+    with pytest.raises(InputError, match="970 to promise 98%"):
+        toposhape.sample(map)
+
+
+def test_the_confident_part_is_accepted_less_its_known_errors(classified):
+    result, guarantee = accept(checked(classified))
+    known_wrong = result["sampled"] & (result["truth"] != result["pred_class"])
+    assert result["pred_ok"].equals((result["pred_conf"] >= guarantee.threshold) & ~known_wrong)
+    assert guarantee.accepted == result["pred_ok"].sum() > 0.8 * ROWS
+    assert guarantee.weak_classes == ["shed"]
+    assert "'shed'" in str(guarantee)
+
+
+def test_too_small_a_sample_accepts_nothing_and_says_what_would_do(classified):
+    result, guarantee = accept(checked(classified, 40))
+    assert not result["pred_ok"].any()
+    assert f"Check about {guarantee.more_to_check:,} more" in str(guarantee)
+    assert accept(checked(classified, 40 + guarantee.more_to_check))[1].accepted
+    assert accept(checked(classified, 2000), 0.999)[1].more_to_check is None
+
+
+def test_codes_outside_the_sample_are_no_part_of_it(classified):
+    map = checked(classified)
+    map["checked"] = map["truth"].where(map["sampled"] | (map.index < 2000))
+    assert accept(map)[1].checked == 1000
+
+
+@pytest.mark.parametrize(
+    ("choose", "sign"),
+    [
+        (lambda map: map.index[:1000], "bunched"),
+        (lambda map: map.index[map.index // 10 % 10 == 3], "bunched"),
+        (lambda map: map["pred_conf"].nlargest(1000).index, "confidences"),
+        (lambda map: map[map["pred_class"] == "house"].sample(300, random_state=0).index, "classes"),
+        (lambda map: map.area.nlargest(300).index, "sizes"),
+    ],
+)
+def test_a_sample_that_is_plainly_not_random_is_refused(classified, choose, sign):
+    with pytest.raises(InputError, match=f"not a random sample.*{sign}"):
+        accept(classified.assign(checked=classified["truth"][choose(classified)]))
+
+
+@pytest.mark.parametrize("route", ["given", "trained"])
+def test_a_sample_that_the_model_learnt_from_is_refused(route):
+    town = checked(toposhape.synthetic_town(blocks=2).rename(columns={"class": "truth"}), 150)
+    model = toposhape.train(town, "checked", method="shape")
+    with pytest.raises(InputError, match="given or learnt"):
+        accept(toposhape.classify(town, model, label="checked" if route == "given" else None))
+
+
+@pytest.mark.parametrize("suffix", [".shp", ".csv"])
+def test_formats_that_have_no_booleans(classified, tmp_path, suffix):
+    map, path = checked(classified[:2000], 600).drop(columns="sampled"), tmp_path / f"sampled{suffix}"
+    toposhape.sample(map, 600, out=path)
+    assert accept(path, 0.95)[0]["pred_ok"].tolist() == accept(map, 0.95)[0]["pred_ok"].tolist()
+
+
+def test_bad_input(classified):
+    for map, accuracy, message in [
+        (checked(classified), 98, "such as 0.98"),
+        (checked(classified).drop(columns="pred_conf"), 0.9, "classify"),
+        (classified.assign(checked=None), 0.9, "No sampled polygon"),
+        (checked(classified.assign(truth="Haus")), 0.9, "class_map"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            accept(map, accuracy)
