@@ -11,7 +11,7 @@ from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.geometry.boxes import overlapping
 from toposhape.geometry.rings import Rings, owners_of
-from toposhape.linework.plane import as_complex, as_xy, boxes_round
+from toposhape.linework.plane import as_complex, as_xy
 
 _PARALLEL = 0.75  # the least cosine between two edges that run along each other
 
@@ -47,8 +47,8 @@ class Edges(NamedTuple):
         return Edges(whole.start + whole.headings * low, end, whole.row)
 
     def boxes(self, margin: float = 0.0) -> Floats:
-        boxes: Floats = boxes_round(self.start, self.end) + np.array([-margin, -margin, margin, margin])
-        return boxes
+        start, end = as_xy(self.start), as_xy(self.end)
+        return np.hstack([np.minimum(start, end) - margin, np.maximum(start, end) + margin])
 
     def run_starts(self) -> Ints:
         """Offsets of the runs in which each edge starts where the one before it ends."""

@@ -104,7 +104,7 @@ def _cracks(bare: Edges, limits: Limits) -> Faults:
     near, far = bare.parts(met.edge, met.low, met.high), bare.take(met.other)
     across = [far.start + far.headings * ((end - far.start) / far.headings).real for end in (near.end, near.start)]
     is_empty = ((sum(across) - near.start - near.end) / bare.headings[met.edge]).imag < 0
-    corners = as_xy(np.stack([near.start, near.end, *across], axis=1)[is_empty])
+    corners = as_xy(np.stack([near.start, near.end, *across], axis=1)[is_empty]).reshape(-1, 4, 2)
     strips = shapely.convex_hull(shapely.linestrings(corners))
 
     spread = shapely.bounds(strips) + _OUTWARDS * _CRACK_WIDTH / 4
