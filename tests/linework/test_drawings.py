@@ -51,7 +51,7 @@ def test_text_can_come_from_a_second_drawing(dxf):
 
 
 def test_outlines_and_hatches_give_their_layer(dxf):
-    faces = toposhape.polygonize(dxf, label_from_layer=True, where="Text IS NULL")
+    faces = toposhape.polygonize(dxf, label_from_layer=True)
     assert dict(zip(faces.Layer.dropna(), faces.dropna(subset="Layer").area / 1e6, strict=True)) == pytest.approx(
         {"BUILDING": AREAS["house"], "0": AREAS["pond"]}, rel=0.002
     )

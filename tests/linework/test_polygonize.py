@@ -9,8 +9,7 @@ import toposhape
 from benchmarks.polygonize import boundaries, matches, opava, with_slips
 from toposhape import InputError, OutputError
 from toposhape.cli import main
-from toposhape.files import ReadOptions, open_map
-from toposhape.jobs.polygonize import open_polygons
+from toposhape.pipeline import open_input
 
 EAST, NORTH = 400_000, 200_000
 
@@ -91,11 +90,11 @@ def test_a_field_that_nearly_fills_a_ring_road_keeps_its_own_label():
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [
-        ({"points": on_grid([Point(1, 1)], kind=["a"])}, "--label.*'kind'"),
+        ({"points": on_grid([Point(1, 1)], kind=["a"])}, "label=.*'kind'"),
         ({"points": on_grid([Point(1, 1)], kind=["a"]), "label": "kynd"}, "Did you mean 'kind'"),
         ({"points": on_grid([Point(99, 1)], kind=["a"]), "label": "kind"}, "same CRS"),
         ({"points": on_grid([Point(1, 1)], kind=[""]), "label": "kind"}, "no point"),
-        ({"bbox": (0, 0, 1, 1)}, "meets the --bbox"),
+        ({"bbox": (0, 0, 1, 1)}, "meets the `bbox=`"),
     ],
 )
 def test_labels_or_an_area_that_cannot_be_meant_are_refused(lines, keywords, message):
@@ -122,7 +121,7 @@ def test_the_command_writes_faces_and_dangles_and_leaves_no_stale_ones(lines, tm
     assert result.exit_code == 0, result.output
     assert "Ends still loose: 1." in result.stdout
     assert dangles().geometry.tolist() == [Point(EAST + 8, NORTH + 3.85)]
-    assert open_polygons(out, ReadOptions()).row_count == 3
+    assert open_input(out).rows == 3
 
     assert run(tmp_path / "lines.parquet", "-o", out, "--gap", 0.2).exit_code == 2
     assert run(tmp_path / "lines.parquet", "-o", out, "--gap", 0.2, "--overwrite").exit_code == 0
@@ -146,10 +145,11 @@ def test_lines_and_points_in_one_geopackage(lines, tmp_path):
 
 
 def test_other_jobs_get_faces_for_lines_and_polygons_as_they_are(lines, caplog):
-    polygons = open_map(on_grid([box(0, 0, 1, 1), LineString([(0, 0), (1, 1)]), Point(0, 0), None]))
-    assert open_polygons(polygons, ReadOptions()) is polygons
+    mixed = on_grid([*lines.geometry, box(0, 0, 1, 1), Point(0, 0), None], kind=[*"abcdefg"]).set_axis([*"ABCDEFG"])
+    assert open_input(mixed).source.frame.equals(mixed)
     assert not caplog.text
-    assert open_polygons(lines, ReadOptions()).row_count == 3
+    traced = open_input(lines)
+    assert (traced.rows, traced.drawing.row_count, open_input(lines, as_drawn=True).rows) == (3, 4, 4)
     assert "is line-work" in caplog.text
 
 

@@ -6,7 +6,7 @@ import click
 import toposhape
 from toposhape.cli import options
 from toposhape.cli.output import print_json
-from toposhape.text import outline
+from toposhape.text import outline, table
 
 
 @click.command()
@@ -27,5 +27,9 @@ def info(item: tuple[Path, ...], as_json: bool, **keywords: Any) -> None:
     facts = toposhape.info(item, **keywords)
     if as_json:
         print_json(facts)
-    else:
-        click.echo(outline(facts))
+        return
+    layers = facts.pop("layers", None) if facts["kind"] == "map" else None
+    click.echo(outline(facts))
+    if layers:
+        rows = [[name, *(f"{n:,}" if type(n) is int else n for n in own.values())] for name, own in layers.items()]
+        click.echo("\n" + table([["layer", "entities", "lines", "left out", "verdict"], *rows]))

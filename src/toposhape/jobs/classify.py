@@ -9,7 +9,6 @@ import pyarrow as pa
 from toposhape.arrays import Ints
 from toposhape.feedback import notice
 from toposhape.files import MapLike
-from toposhape.jobs.polygonize import open_polygons
 from toposhape.keywords import checks_keywords
 from toposhape.models import Model, ModelLike, chosen_model, fit, load
 from toposhape.models.notices import announce_drift, announce_unknown_codes
@@ -89,7 +88,7 @@ def classify(
         The map with the added columns or, with `out`, the number of rows written.
     """
     chosen = chosen_model(model, out)
-    opened = open_input(map, label, out=out, overwrite=overwrite, opener=open_polygons, **options)
+    opened = open_input(map, label, out=out, overwrite=overwrite, **options)
     area = opened.area
     chosen, classes, given = _model_and_codes(opened, chosen, seed)
     carried = {} if given is None else {"codes": given}

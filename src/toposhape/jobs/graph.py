@@ -39,7 +39,7 @@ def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame
     """
     from pandas import DataFrame
 
-    opened = open_input(map, **options)
+    opened = open_input(map, as_drawn=True, **options)
     source, area = opened.source, opened.area
     focal, neighbour, length = shared_lengths(opened.polygons().rings)
     if source.frame is None:

@@ -13,6 +13,7 @@ from toposhape.files.class_map import class_names
 from toposhape.files.wkb import LINES, POINTS
 from toposhape.geometry import Note, read_boxes
 from toposhape.keywords import checks_keywords
+from toposhape.limits import DEFAULT_GAP
 from toposhape.models import Model, load
 from toposhape.pipeline import Map, open_input
 from toposhape.pipeline.notes import note_column
@@ -21,7 +22,7 @@ from toposhape.pipeline.survey import survey
 
 @checks_keywords
 def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack[ReadKeywords]) -> dict[str, Any]:
-    """Facts about a map or a model, as plain data.
+    """Facts about a map or a model, as plain data. For a drawing, they include a verdict on each layer.
 
     Parameters
     ----------
@@ -36,7 +37,7 @@ def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack
         item = item[0]
     if isinstance(item, Model) or (isinstance(item, str | PathLike) and _is_model(Path(item))):
         return {"kind": "model", **(item if isinstance(item, Model) else load(str(item))).summary()}
-    opened = open_input(item, label, **options)
+    opened = open_input(item, label, as_drawn=True, **options)
     source, area = opened.source, opened.area
     rows = np.ones(source.row_count, bool) if area is None else area
     facts = {
@@ -47,6 +48,8 @@ def info(item: "MapLike | Model", *, label: str | None = None, **options: Unpack
         **(_geometry_facts(opened, rows) if _may_have_polygons(source) else {"polygons": 0}),
         "columns": {name: str(source.schema.field(name).type) for name in source.attributes},
     }
+    if source.is_drawing:
+        facts["layers"] = _layer_facts(source)
     if source.label_column(label) is not None:
         labels = opened.labels
         unlabelled, *counts = np.bincount(labels.codes[0][rows] + 1, minlength=len(labels.classes) + 1).tolist()
@@ -63,6 +66,13 @@ def _is_model(path: Path) -> bool:
         return (zipfile.Path(path) / "model.json").exists()
     except (OSError, zipfile.BadZipFile):
         return False
+
+
+def _layer_facts(drawing: Source) -> dict[str, dict[str, Any]]:
+    from toposhape.pipeline.drawing_layers import Layers
+    from toposhape.pipeline.tracing import geometries_of
+
+    return Layers.of(drawing, geometries_of(drawing), Map(drawing, needs_polygons=False).frame, DEFAULT_GAP).summary()
 
 
 def _may_have_polygons(source: Source) -> bool:

@@ -143,7 +143,7 @@ class Model(ABC):
         """The class, and then each class's probability."""
         from pandas import DataFrame
 
-        map = open_input(given, **options)
+        map = open_input(given, as_drawn=True, **options)
         with map.run(self.program()) as outputs:
             announce_drift(self.warnings, outputs, map.area)
 

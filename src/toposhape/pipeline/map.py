@@ -38,6 +38,7 @@ class Map:
     label: str | None = None  # the column that was named for the labels
     tiling: Tiling = field(default_factory=Tiling)
     needs_polygons: bool = True
+    drawing: Source | None = None  # the line-work whose faces the rows are, with its clutter and text
 
     @property
     def name(self) -> str:

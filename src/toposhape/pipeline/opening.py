@@ -1,17 +1,22 @@
 """From what a job was given to a `Map`."""
 
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from os import PathLike
 from typing import Any, TypeAlias, Unpack, cast
+
+import numpy as np
 
 from toposhape.arrays import Array
 from toposhape.errors import InputError
 from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_output, open_map, unused_name
+from toposhape.files.wkb import AREAS, LINES, type_codes
 from toposhape.pipeline.map import Map
 from toposhape.tiles import Tiling
 
 LabelLike: TypeAlias = str | Sequence[Any] | Array
 """A column's name or, for a map in memory, a label for each row."""
+
+_NOT_LINES = {"HATCH", "MPOLYGON", "POINT", "TEXT", "MTEXT", "ATTRIB", "ATTDEF"}
 
 
 class RunKeywords(ReadKeywords, total=False):
@@ -38,19 +43,39 @@ def open_input(
     *,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    opener: Callable[..., Source] | None = None,
+    as_drawn: bool = False,
     **options: Unpack[RunKeywords],
 ) -> Map:
-    """Open a job's map. An `out` that cannot take its rows is refused now, before any work."""
+    """Open a job's map. An `out` that cannot take its rows is refused now, before any work.
+
+    Line-work is opened as the polygons that it encloses, unless the job is about its rows `as_drawn`.
+    """
     tiling = Tiling(options.pop("tile_size", None), options.pop("work_dir", None), options.pop("scheduler", None))
     reading = ReadOptions(**cast(ReadKeywords, options))
     map, label = _with_label_column(map, label)
-    if opener is not None:
-        return Map(opener(map, reading, label, out=out, overwrite=overwrite), label, tiling)
-    source = open_map(map, reading)
+    source, drawing = open_map(map, reading), None
+    if not as_drawn and _is_linework(source):
+        from toposhape.pipeline.tracing import blank_map, faces_of
+
+        if out is not None:
+            check_output(out, [blank_map(source)], overwrite=overwrite)
+        source, drawing = faces_of(source, label), source
     if out is not None:
         check_output(out, [source], overwrite=overwrite)
-    return Map(source, label, tiling)
+    return Map(source, label, tiling, drawing=drawing)
+
+
+def _is_linework(source: Source) -> bool:
+    """Whether a map has lines and no polygons. In a drawing any line will do, and a closed polyline is one."""
+    if source.is_drawing and "Entity" in source.attributes:
+        return not {*source.column("Entity").unique().to_pylist()} <= _NOT_LINES
+    has_lines = False
+    for wkb in Map(source).geometry():
+        codes = type_codes(wkb) % 1000
+        if not source.is_drawing and np.isin(codes, AREAS).any():
+            return False
+        has_lines |= bool(np.isin(codes, LINES).any())
+    return has_lines
 
 
 def _with_label_column(map: MapLike, label: LabelLike | None) -> tuple[MapLike, str | None]:

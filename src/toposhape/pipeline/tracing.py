@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyproj
 import shapely
 
-from toposhape.arrays import Array, Bools
+from toposhape.arrays import Array, Bools, Ints
 from toposhape.errors import InputError
-from toposhape.feedback import inform
+from toposhape.feedback import inform, notice
 from toposhape.files import Labels, Source, read_labels, table_source, text_array, to_arrow, unused_name
 from toposhape.files.columns import listed
+from toposhape.files.reading.drawings import layer_column
 from toposhape.files.wkb import to_shapely
-from toposhape.limits import MAX_GAP
+from toposhape.limits import DEFAULT_GAP, MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
 from toposhape.pipeline.area import nothing_in_area
 from toposhape.pipeline.map import Map
@@ -67,9 +68,15 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     labels = read_labels([carriers], label) if points or label else None
 
     if drawing.row_count > _SLOW_ROWS:
-        inform(f"Building polygons from {drawing.row_count:,} rows. This can take a few minutes.")
-    geometries = _geometries(drawing)
-    found = find_faces(geometries, Map(drawing, needs_polygons=False).frame, gap)
+        inform(f"Building polygons from {drawing.row_count:,} rows. This can take a minute.")
+    geometries, frame = geometries_of(drawing), Map(drawing, needs_polygons=False).frame
+    if drawing.is_drawing:
+        from toposhape.pipeline.drawing_layers import Layers
+
+        layers = Layers.of(drawing, geometries, frame, gap)
+        layers.announce()
+        geometries[layers.is_clutter] = None
+    found = find_faces(geometries, frame, gap)
     if found.slivers_dropped and not len(found.polygons):
         raise InputError(
             f"{drawing.name} encloses nothing as wide as {gap:g} m. Check `units=`, or try a smaller `gap=`."
@@ -89,7 +96,11 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     if label and labels:
         placed = _in_crs_of(drawing, points) if points else geometries
         coded = label_faces(found.polygons, placed, labels.codes[0])
+        if carriers.is_drawing and label == layer_column(carriers.layer):
+            coded = _or_by_outlines(coded, found.polygons, placed, labels.codes[0])
         _check_some_fit(coded, carriers.name, label)
+        if coded.conflicts and carriers.is_drawing:
+            _tell_of_mixed_text(carriers, label, labels.codes[0])
         codes = coded.codes[rows]
         columns[label] = labels.classes.take(to_arrow(codes, null=codes < 0))
         columns[unused_name("label_note", columns)] = _notes(coded, labels).take(to_arrow(rows))
@@ -99,12 +110,23 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     return Traced(faces, _numbered_map(drawing, "dangle", dangles, {}), label, tally)
 
 
+def faces_of(drawing: Source, label: str | None) -> Source:
+    """The faces of line-work that was given to a job on polygons."""
+    traced = trace(drawing, DEFAULT_GAP, None, label, whole=True)
+    notice(
+        f"{drawing.name} is line-work, so its polygons are built first. {' '.join(str(traced.tally).splitlines())} "
+        "`toposhape.polygonize` shows the loose ends, and takes another `gap=`."
+    )
+    return traced.faces
+
+
 def blank_map(drawing: Source) -> Source:
     """A map like the drawing's faces, before there are any."""
     return _numbered_map(drawing, "face", np.empty(0, object), {})
 
 
-def _geometries(source: Source) -> Array:
+def geometries_of(source: Source) -> Array:
+    """Every row's geometry."""
     return np.concatenate([np.empty(0, object), *map(to_shapely, Map(source).geometry())])
 
 
@@ -113,11 +135,19 @@ def _meets(geometries: Array, bbox: Sequence[float] | None) -> Bools:
 
 
 def _in_crs_of(drawing: Source, points: Source) -> Array:
-    geometries = _geometries(points)
+    geometries = geometries_of(points)
     if drawing.crs is None or points.crs is None or drawing.crs.equals(points.crs, ignore_axis_order=True):
         return geometries
     to_drawing = pyproj.Transformer.from_crs(points.crs, drawing.crs, always_xy=True)
     return np.asarray(shapely.transform(geometries, lambda xy: np.column_stack(to_drawing.transform(*xy.T))))
+
+
+def _or_by_outlines(by_points: FaceCodes, faces: Array, geometries: Array, codes: Ints) -> FaceCodes:
+    """Every entity has a layer, notes included. So points give the classes only if they tell more than outlines do."""
+    by_outlines = label_faces(faces, geometries, np.where(shapely.get_dimensions(geometries) > 0, codes, -1))
+    points, outlines = (coded.codes[coded.codes >= 0] for coded in (by_points, by_outlines))
+    tell_more = len(points) > len(outlines) and len(np.unique(points)) > 1
+    return by_points if tell_more or not len(outlines) else by_outlines
 
 
 def _check_some_fit(coded: FaceCodes, name: str, label: str) -> None:
@@ -130,6 +160,16 @@ def _check_some_fit(coded: FaceCodes, name: str, label: str) -> None:
         raise InputError(
             f"None of the {coded.carriers:,} labels in {name} falls in a polygon. Check that the labels and the lines "
             "have the same CRS and units."
+        )
+
+
+def _tell_of_mixed_text(drawing: Source, label: str, codes: Ints) -> None:
+    column = layer_column(drawing.layer)
+    layers = drawing.column(column).filter(to_arrow(codes >= 0)).unique().to_pylist()
+    if len(layers) > 1 and label != column:
+        notice(
+            f"The labels come from several layers: {listed(layers, 8)}. If some hold heights or notes, leave those "
+            f"out with `layer=`, or with `where=` and a condition such as {column} <> {layers[-1]!r}."
         )
 
 

@@ -36,7 +36,7 @@ class _Group(NamedTuple):
 
 def gallery(map: MapLike, label: str = "cluster", **options: Unpack[ReadKeywords]) -> Page:
     """Draw typical shapes for each value of a column, such as the one that `toposhape.cluster` adds."""
-    opened = open_input(map, **options)
+    opened = open_input(map, as_drawn=True, **options)
     source = opened.source
     added = {} if source.frame is None else source.frame.attrs.get("toposhape", {}).get("columns", {})
     labels = read_labels([source], added.get(label, label))

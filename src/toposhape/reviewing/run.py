@@ -24,7 +24,6 @@ from toposhape.files import (
     text_array,
 )
 from toposhape.files.class_map import class_names
-from toposhape.jobs.polygonize import open_polygons
 from toposhape.models import Model, ModelLike, chosen_model, load
 from toposhape.models.notices import announce_unknown_codes
 from toposhape.pipeline import LabelLike, Map, open_input
@@ -66,9 +65,7 @@ def review(
         seed: The seed of every random choice.
         on_ready: Called with the page's secret address once it is being served.
     """
-    opened = open_input(
-        map, label, out=out, overwrite=True, opener=open_polygons, **options
-    )  # the journal decides that
+    opened = open_input(map, label, out=out, overwrite=True, **options)  # the journal decides that
     source, label = opened.source, opened.label
     with listen(port) as listener, open_session(source, Path(out), label, model, overwrite, seed) as session:
         finished = threading.Event()

@@ -1,0 +1,160 @@
+"""Layers are told apart by how their lines behave. Each kind of clutter is set beside a boundary that looks like it."""
+
+import json
+
+import ezdxf
+import geopandas as gpd
+import numpy as np
+import pytest
+import shapely
+from click.testing import CliRunner
+from shapely import LineString, Point, box
+from shapely.affinity import rotate, translate
+
+import toposhape
+from benchmarks.polygonize import boundaries, matches, with_slips
+from toposhape.cli import main
+from toposhape.geometry import MetricFrame
+from toposhape.linework import judge_layers
+
+# Ten rows of ten plots, each 20 m square, with the same house in each.
+CORNERS = [(x, y) for x in range(0, 200, 20) for y in range(0, 200, 20)]
+PLOTS = list(boundaries(np.array([box(x, y, x + 20, y + 20) for x, y in CORNERS]), "edges"))
+HOUSES = [box(x + 3, y + 3, x + 11, y + 9) for x, y in CORNERS]
+SPOTS = np.random.default_rng(0).uniform(5, 195, (40, 2))
+ACROSS = np.linspace(-10, 210, 60)
+
+
+def turned(geometries):
+    return [rotate(geometry, 23, (0, 0)) for geometry in geometries]
+
+
+def at_spots(*figure):
+    return [translate(part, x, y) for x, y in SPOTS for part in figure]
+
+
+def wave(y, height=None):
+    line = LineString(np.column_stack([ACROSS, y + 0.3 * ACROSS + 6 * np.sin(ACROSS / 15)]))
+    return line if height is None else shapely.force_3d(line, height)
+
+
+def verdicts(*layers):
+    geometries = np.array([geometry for layer in layers for geometry in layer])
+    layer = np.repeat(np.arange(len(layers)), [len(each) for each in layers])
+    return [each.name for each in judge_layers(geometries, layer, np.zeros(len(layers), bool), MetricFrame(), 0.1)]
+
+
+CLUTTER = {
+    "manholes": ("SYMBOLS", at_spots(box(0, 0, 0.8, 0.8))),
+    "trees": ("SYMBOLS", [Point(spot).buffer(2 + i / 10) for i, spot in enumerate(SPOTS)]),
+    "crosses": ("SYMBOLS", at_spots(LineString([(-3, 0), (3, 0)]), LineString([(0, -3), (0, 3)]))),
+    "contours": ("CONTOURS", [wave(y, 100 + y / 20) for y in range(0, 140, 10)]),
+    "flat contours": ("OVERLAY", [wave(y) for y in range(0, 140, 4)]),
+    "clipped contours": ("OVERLAY", [wave(y) & box(0, 0, 200, 200) for y in range(5, 130, 10)]),
+    "a hill": ("OVERLAY", [Point(101, 103).buffer(radius) for radius in range(12, 90, 7)]),
+    "pipes": ("OVERLAY", [LineString([(1, 15), (195, 16)]), *(LineString([(x, 15.5), (x, 55)]) for x in (15, 75))]),
+    "grid": ("GRID", [LineString([(a, -9), (a, 209)]) for a in range(17, 200, 50)]
+                   + [LineString([(-9, a), (209, a)]) for a in range(17, 200, 50)]),
+    "shading": ("SHADING", [house & translate(LineString([(-6, 0), (14, 20)]), house.bounds[0] + x, house.bounds[1])
+                            for house in HOUSES[:20] for x in np.arange(0.5, 14, 0.8)]),
+}  # fmt: skip
+BOUNDARIES = {
+    "sheds, all alike": [box(x + 14, y + 14, x + 17, y + 16) for x, y in CORNERS],
+    "tanks": [Point(x + 14, y + 15).buffer(3) for x, y in CORNERS[:12]],
+    "terraces across the plots": [box(5, y + 12, 195, y + 18) for y in range(0, 200, 20)],
+    "a river from another survey": [wave(50).buffer(3)],
+    "back fences": [LineString([(0, y + 15), (200, y + 15)]) for y in (0, 40)],
+    "steps against the houses": [LineString([(x + 4, y + 9), (x + 4, y + 9.8), (x + 5, y + 9.8), (x + 5, y + 9)])
+                                 for x, y in CORNERS],
+    "rounded corners": [Point(x + 20, y + 20).buffer(2).exterior & box(x, y, x + 20, y + 20) for x, y in CORNERS],
+    "fences that overshoot": [LineString([(x + 15, y - 0.4), (x + 15, y + 20.4)]) for x, y in CORNERS[::2]],
+    "roofs at round heights": [shapely.force_3d(box(x + 12, y + 11, x + 18, y + 18), 5 + x / 20) for x, y in CORNERS],
+    "parking bays": [LineString([(x, 0), (x, 2.9)]) for x in np.arange(1.25, 200, 2.5)],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", CLUTTER)
+def test_clutter_is_known_by_its_behaviour(name):
+    verdict, lines = CLUTTER[name]
+    assert verdicts(turned(PLOTS), turned(HOUSES), turned(lines)) == ["BOUNDARIES", "BOUNDARIES", verdict]
+
+
+@pytest.mark.parametrize("name", BOUNDARIES)
+def test_boundaries_that_look_like_clutter_are_kept(name):
+    assert verdicts(turned(PLOTS), turned(HOUSES), turned(BOUNDARIES[name])) == ["BOUNDARIES"] * 3
+
+
+def test_all_the_clutter_together_condemns_no_boundary():
+    found = verdicts(*map(turned, [with_slips(np.array(PLOTS)), HOUSES, *(lines for _, lines in CLUTTER.values())]))
+    assert [verdict == "BOUNDARIES" for verdict in found] == [True, True] + [False] * len(CLUTTER)
+
+
+def test_a_frame_stays_only_where_the_maps_lines_end_on_it():
+    frame, title = [box(-100, -20, 220, 300)], [box(150, y, 220, y + 5) for y in (-20, -15)]
+    assert verdicts(turned(PLOTS), frame, title) == ["BOUNDARIES", "SHEET", "SHEET"]
+    window = box(20, 80, 120, 180)
+    assert verdicts([line & window for line in turned(PLOTS + HOUSES)], [window]) == ["BOUNDARIES"] * 2
+    assert verdicts(HOUSES[:1], [box(0, 0, 20, 20)]) == ["BOUNDARIES"] * 2
+
+
+def test_a_drawing_of_nothing_but_clutter_keeps_it_all():
+    assert verdicts(CLUTTER["manholes"][1], CLUTTER["contours"][1], [Point(0, 0)]) == ["BOUNDARIES"] * 2 + ["NO_LINES"]
+
+
+@pytest.fixture(scope="module")
+def dxf(tmp_path_factory):
+    document = ezdxf.new(units=ezdxf.units.M)
+    model = document.modelspace()
+    for layer, lines in {"1": PLOTS, "2": shapely.boundary(HOUSES), "3": CLUTTER["pipes"][1]}.items():
+        for line in lines:
+            model.add_lwpolyline(line.coords, dxfattribs={"layer": layer})
+    document.blocks.new("oak").add_circle((0, 0), 3)
+    for spot in SPOTS:
+        model.add_blockref("oak", spot, {"layer": "1"})
+    for x, y in CORNERS:
+        model.add_text("house", dxfattribs={"layer": "4", "insert": (x + 5, y + 5)})
+        model.add_text("garden", dxfattribs={"layer": "4", "insert": (x + 18, y + 18)})
+    document.saveas(path := tmp_path_factory.mktemp("clutter") / "plan.dxf")
+    return path
+
+
+def test_clutter_is_left_out_and_named_unless_layers_are_chosen(dxf, caplog):
+    assert sorted(toposhape.polygonize(dxf).area) == [48] * 100 + [352] * 100
+    assert "Layer '3': an overlay" in caplog.text
+    assert "Block 'oak': symbols" in caplog.text
+    assert len(toposhape.polygonize(dxf, layer="1,2,3")) > 240
+
+
+def test_info_lists_each_layer(dxf):
+    layers = json.loads(CliRunner().invoke(main, ["info", str(dxf), "--json"]).stdout)["layers"]
+    assert layers["1"] == {
+        "entities": len(PLOTS) + 40,
+        "lines": len(PLOTS) + 40,
+        "left_out": 40,
+        "verdict": "boundaries",
+    }
+    assert [layer["verdict"] for layer in layers.values()] == ["boundaries", "boundaries", "overlay", "no lines"]
+    assert CliRunner().invoke(main, ["info", str(dxf)]).stdout.splitlines()[-2].split() == [
+        "3",
+        "3",
+        "3",
+        "3",
+        "overlay",
+    ]
+
+
+def test_a_model_learns_from_a_drawing_and_is_scored_on_one(dxf):
+    model = toposhape.train(dxf, label="Text", method="bayes")
+    coded = toposhape.classify(dxf, model)
+    assert set(zip(coded.area, coded.pred_class, strict=True)) == {(48, "house"), (352, "garden")}
+    assert toposhape.evaluate(dxf, label="Text", model=model).accuracy == 1
+
+
+@pytest.mark.parametrize(
+    ("drawing", "truth", "intact", "most"),
+    [("cz-prehysov", "more/cz-prehysov", 0.985, 2000), ("cz-opava-cluttered", "open/cz-opava", 0.98, 1900)],
+)
+def test_real_drawings(corpus, drawing, truth, intact, most):
+    faces = toposhape.polygonize(corpus / "raw" / f"{drawing}.dxf").geometry.to_numpy()
+    assert len(faces) <= most
+    assert np.mean(matches(gpd.read_parquet(corpus / f"{truth}.parquet").geometry.to_numpy(), faces) >= 0) >= intact
