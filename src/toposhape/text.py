@@ -17,6 +17,10 @@ def percent(share: float) -> str:
     return f"{share:.1%}"
 
 
+def percent_range(ends: Sequence[float]) -> str:
+    return f"{percent(min(ends))} to {percent(max(ends))}"
+
+
 def table(rows: Sequence[Sequence[object]]) -> str:
     """Aligned columns: the first to the left, and the rest, which hold numbers, to the right.
 

@@ -147,3 +147,14 @@ def test_bad_input(classified):
     ]:
         with pytest.raises(InputError, match=message):
             accept(map, accuracy)
+
+
+def test_a_checked_sample_gives_an_error_rate_for_a_contractors_codes(classified):
+    map = checked(classified.rename(columns={"pred_class": "delivered"}).drop(columns="pred_conf"))
+    result, sample = toposhape.evaluate(map, "checked", predicted="delivered"), map[map["sampled"]]
+    right = sample["checked"] == sample["delivered"]
+    assert result.accuracy_interval == interval(right.sum(), 1000)
+    assert result.accuracy_interval[0] < (map["truth"] == map["delivered"]).mean() < result.accuracy_interval[1]
+    shed, sheds = next(score for score in result.classes if score.label == "shed"), right[sample["delivered"] == "shed"]
+    assert shed.precision_interval == interval(sheds.sum(), len(sheds))
+    assert shed.recall_interval == interval(sheds.sum(), sheds.sum())

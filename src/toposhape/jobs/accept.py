@@ -22,7 +22,7 @@ from toposhape.metrics.intervals import CONFIDENCE, interval
 from toposhape.metrics.randomness import is_clumped, is_favoured, is_lopsided, is_skewed
 from toposhape.pipeline import LabelLike, Map, deliver, open_input
 from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_confidence, read_origins
-from toposhape.text import percent, table
+from toposhape.text import percent, percent_range, table
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -86,8 +86,8 @@ class Guarantee:
             return f"Accepted nothing. {found} That cannot support a promise of {promise}. {self._next_step()}"
         rows = [["Predicted as", "Accepted", "Checked", "Wrong", "Right (95% interval)"]]
         for name, accepted, checked, wrong in self.classes:
-            low, high = map(percent, interval(checked - wrong, checked))
-            rows.append([label_text(name), f"{accepted:,}", f"{checked:,}", f"{wrong:,}", f"{low} to {high}"])
+            right = percent_range(interval(checked - wrong, checked))
+            rows.append([label_text(name), f"{accepted:,}", f"{checked:,}", f"{wrong:,}", right])
         share = percent(self.accepted / self.predictions)
         lines = [
             f"Accepted {self.accepted:,} of {self.predictions:,} predictions ({share}), "

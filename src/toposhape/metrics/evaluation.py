@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.text import percent, printable, table
+from toposhape.metrics.intervals import Interval, interval
+from toposhape.text import percent, percent_range, printable, table
 
 ACCURACY_TARGETS = (0.95, 0.99, 0.995)
 _CALIBRATION_BINS = 10
@@ -20,6 +21,8 @@ class ClassScore:
     precision: float
     recall: float
     f1: float
+    precision_interval: Interval
+    recall_interval: Interval
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,14 @@ class Acceptance:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Scores over the polygons that have a label. Shares run from 0 to 1. Print it for tables."""
+    """Scores over the polygons that have a label. Shares run from 0 to 1. Print it for tables.
+
+    The intervals are exact 95% ones. They speak for a whole map only if the labels are a random sample of it.
+    """
 
     polygons: int
     accuracy: float
+    accuracy_interval: Interval
     macro_f1: float  # over the classes that occur as a label or a prediction
     area_weighted_accuracy: float
     baseline_accuracy: float  # of always answering `baseline_class`, the commonest label
@@ -60,6 +67,9 @@ class Evaluation:
         rows = [
             ["Polygons scored", f"{self.polygons:,}"],
             ["Training score (accuracy)" if self.learnt else "Accuracy", percent(self.accuracy)],
+            ["  95% interval", percent_range(self.accuracy_interval)],
+            ["Error rate", percent(1 - self.accuracy)],
+            ["  95% interval", percent_range([1 - end for end in self.accuracy_interval])],
             ["Macro-F1", percent(self.macro_f1)],
             ["Area-weighted accuracy", percent(self.area_weighted_accuracy)],
             [f"Baseline (always {printable(self.baseline_class)})", percent(self.baseline_accuracy)],
@@ -75,10 +85,18 @@ class Evaluation:
 
     def _by_class(self) -> str:
         rows = [
-            [score.label, f"{score.polygons:,}", *map(percent, (score.precision, score.recall, score.f1))]
+            [
+                *(
+                    score.label,
+                    f"{score.polygons:,}",
+                    percent(score.precision),
+                    percent_range(score.precision_interval),
+                ),
+                *(percent(score.recall), percent_range(score.recall_interval), percent(score.f1)),
+            ]
             for score in self.classes
         ]
-        return table([["Class", "Polygons", "Precision", "Recall", "F1"], *rows])
+        return table([["Class", "Polygons", "Precision", "95% interval", "Recall", "95% interval", "F1"], *rows])
 
     def _confusion(self) -> str:
         labels = [score.label for score in self.classes]
@@ -89,7 +107,8 @@ class Evaluation:
         rows = [
             [percent(level.accuracy), percent(level.share), _rounded_up(level.threshold)] for level in self.acceptance
         ]
-        return table([["At accuracy", "Can accept", "With pred_conf from"], *rows]) if rows else ""
+        title = "In hindsight (thresholds chosen on these labels; accept gives one that comes with a guarantee)\n"
+        return title + table([["At accuracy", "Can accept", "With pred_conf from"], *rows]) if rows else ""
 
 
 def score(
@@ -115,12 +134,21 @@ def score(
     return Evaluation(
         polygons=len(labels),
         accuracy=float(right.mean()),
+        accuracy_interval=interval(int(right.sum()), len(right)),
         macro_f1=float(f1[occurring].mean()),
         area_weighted_accuracy=float(np.average(right, weights=areas)),
         baseline_accuracy=float(labelled.max() / len(labels)),
         baseline_class=classes[int(labelled.argmax())],
         classes=[
-            ClassScore(classes[code], int(labelled[code]), float(precision[code]), float(recall[code]), float(f1[code]))
+            ClassScore(
+                classes[code],
+                polygons=int(labelled[code]),
+                precision=float(precision[code]),
+                recall=float(recall[code]),
+                f1=float(f1[code]),
+                precision_interval=interval(confusion[code, code], confusion[:, code].sum()),
+                recall_interval=interval(confusion[code, code], labelled[code]),
+            )
             for code in occurring.tolist()
         ],
         confusion=confusion[np.ix_(occurring, occurring)].tolist(),
