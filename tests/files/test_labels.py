@@ -44,7 +44,7 @@ def test_stray_spellings_join_the_commonest(labels_of, notices):
     column = ["Building", "building", "building ", "building", "", "  ", "cafe\u0301", "café", "café"]
     assert spelt_out(labels_of(column)) == ["building"] * 4 + [None] * 2 + ["café"] * 3
     assert "'Building', 'building ' as 'building'" in notices()
-    assert "--exact-labels" in notices()
+    assert "`exact_labels=True`" in notices()
     assert spelt_out(labels_of(column, exact_labels=True)) == [*column[:4], None, None, *column[6:]]
 
 
@@ -110,7 +110,7 @@ def test_too_many_classes_are_refused():
 
 
 @pytest.mark.parametrize(
-    ("column", "message"), [(None, "--label.*'tags'"), ("tags", "not labels"), ("geometry", "not labels")]
+    ("column", "message"), [(None, "`label=`.*'tags'"), ("tags", "not labels"), ("geometry", "not labels")]
 )
 def test_a_column_that_cannot_be_labels(column, message, squares):
     with pytest.raises(InputError, match=message):

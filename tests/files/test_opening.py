@@ -269,14 +269,6 @@ def test_parquet_with_only_the_native_geometry_type(tmp_path, squares, read):
     assert read(tmp_path / "map.parquet")["shape"].to_pylist() == shapes.storage.to_pylist()
 
 
-def test_a_shapefile_needs_its_encoding_named(tmp_path, squares, read):
-    squares(name=["café"]).to_file(tmp_path / "map.shp", encoding="cp1252")
-    assert read(tmp_path / "map.shp")["name"].to_pylist() == ["café"]
-    (tmp_path / "map.cpg").unlink()
-    with pytest.raises(InputError, match=r"\.cpg"):
-        read(tmp_path / "map.shp")
-
-
 @pytest.mark.parametrize("name", ["a.gml", "a.gml.gz", "a.gpkg", "a.shp", "a.zip"])
 def test_nothing_is_written_beside_the_input(name, tmp_path, squares, read):
     text = gml(("<n>1</n>", "0 0 1 0 1 1 0 0")).encode()

@@ -17,10 +17,10 @@ import shapely
 
 from toposhape.errors import OutputError
 from toposhape.files import (
+    Output,
     ReadOptions,
     Result,
     atomic_path,
-    check_output,
     check_path,
     open_map,
     table_source,
@@ -56,9 +56,9 @@ def test_a_frame_keeps_its_index_and_dtypes(squares, notices):
 
     result = Result(open_map(frame, ReadOptions(where='"7" > 1')), added).to_frame()
     pd.testing.assert_frame_equal(result[frame.columns], frame[1:], check_column_type=False)
-    assert result["pred_class"].tolist() == [2**53 + 1, pd.NA]
-    assert result.attrs["toposhape"]["columns"] == {"row": "row_1", "pred_class": "pred_class"}
-    assert notices() == "The map's own columns keep their names. Adding 'row' as 'row_1'."
+    assert result["pred_class_1"].tolist() == [2**53 + 1, pd.NA]
+    assert result.attrs["toposhape"]["columns"] == {"row": "row_1", "pred_class": "pred_class_1"}
+    assert "Adding 'row' as 'row_1', 'pred_class' as 'pred_class_1'." in notices()
     pd.testing.assert_frame_equal(frame, before)
     assert not frame.attrs
 
@@ -89,12 +89,12 @@ def test_output_is_replaced_only_when_asked_and_is_never_the_input(suffix, squar
     result = Result(open_map(squares(a=[1, 2])))
     with pytest.raises(OutputError, match="`overwrite="):
         result.write(first)
-    result.write(first, overwrite=True)
+    result.write(Output(first, overwrite=True))
     assert open_map(first).row_count == 2
     (link := tmp_path / f"link.{suffix}").symlink_to(first)
     for given, out in [(first, first), (first, link)]:
         with pytest.raises(OutputError, match="is the input"):
-            check_output(out, [open_map(given)], overwrite=True)
+            Output(out, overwrite=True).check([open_map(given)])
 
 
 @pytest.mark.parametrize(
@@ -102,13 +102,13 @@ def test_output_is_replaced_only_when_asked_and_is_never_the_input(suffix, squar
 )
 def test_an_impossible_output_is_refused(name, message, squares, tmp_path):
     with pytest.raises(OutputError, match=message):
-        check_output(tmp_path / name, [open_map(squares(1))], overwrite=True)
+        Output(tmp_path / name, overwrite=True).check([open_map(squares(1))])
 
 
 def test_a_replaced_shapefile_leaves_no_stale_parts(squares, copy, tmp_path):
     out = copy(squares(a=[1]), "map.shp")
     out.with_suffix(".qix").write_bytes(b"an index of the old rows")
-    Result(open_map(squares(a=[1], crs=None))).write(out, overwrite=True)
+    Result(open_map(squares(a=[1], crs=None))).write(Output(out, overwrite=True))
     assert sorted(contents(tmp_path)) == ["map.cpg", "map.dbf", "map.shp", "map.shx"]
 
 
@@ -118,11 +118,11 @@ def test_a_csv_never_changes_the_crs_file_of_its_namesake(crs, squares, copy, tm
     before = contents(tmp_path)
     result = Result(open_map(squares(a=[1], crs=crs)))
     if crs == 27700:
-        result.write(tmp_path / "map.csv", overwrite=True)
+        result.write(Output(tmp_path / "map.csv", overwrite=True))
         assert open_map(tmp_path / "map.csv").crs.to_epsg() == 27700
     else:
         with pytest.raises(OutputError, match=r"map\.prj"):
-            result.write(tmp_path / "map.csv", overwrite=True)
+            result.write(Output(tmp_path / "map.csv", overwrite=True))
     assert before.items() <= contents(shapefile.parent).items()
 
 
@@ -131,7 +131,7 @@ def test_a_map_with_no_crs_is_not_given_its_namesakes(name, out, squares, copy, 
     given = copy(squares(a=[1], crs=None), name)
     before = contents(tmp_path)
     for source in open_map(given, ReadOptions(crs=27700)), open_map(squares(a=[1])):
-        with pytest.raises(OutputError, match=f"would change the CRS of {name}"):
+        with pytest.raises(OutputError, match=f"would share in.prj with {name}"):
             Result(source).write(tmp_path / out)
     with pytest.raises(OutputError, match="is the input"):
         check_path(tmp_path / "in.prj", [open_map(given)], overwrite=True)
@@ -154,10 +154,10 @@ def test_an_interrupted_write_leaves_the_earlier_output(suffix, error, squares, 
     def failing(start, batch):
         if start > 10:
             raise error
-        return {}
+        return row_numbers(start, batch)
 
     with pytest.raises(error):
-        Result(in_small_batches(squares(a=range(20))), failing).write(out, overwrite=True)
+        Result(in_small_batches(squares(a=range(20))), failing).write(Output(out, overwrite=True))
     assert contents(tmp_path) == before
 
 
@@ -172,7 +172,7 @@ def test_a_full_disk_leaves_the_earlier_output(suffix, squares, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
         try:
             with pytest.raises(OutputError, match="free space"):
-                result.write(out, overwrite=True)
+                result.write(Output(out, overwrite=True))
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         assert contents(tmp_path) == before
@@ -189,7 +189,7 @@ with atomic_path(sys.argv[1], overwrite=True) as path:
     os.kill(os.getpid(), signal.SIGKILL)"""
     assert subprocess.run([sys.executable, "-c", script, out], check=False).returncode == -signal.SIGKILL
     assert {name: data for name, data in contents(tmp_path).items() if not name.startswith(".")} == before
-    Result(open_map(source)).write(out, overwrite=True)
+    Result(open_map(source)).write(Output(out, overwrite=True))
     assert contents(tmp_path).keys() == before.keys()
 
 

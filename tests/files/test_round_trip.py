@@ -18,7 +18,7 @@ import pytest
 import shapely
 
 from toposhape.errors import OutputError
-from toposhape.files import ReadOptions, Result, check_output, open_map, table_source
+from toposhape.files import Output, ReadOptions, Result, open_map, table_source
 
 FORMATS = ["parquet", "gpkg", "shp", "geojson", "fgb", "csv"]
 GRID = pyproj.CRS("EPSG:27700")
@@ -88,6 +88,8 @@ def test_awkward_ids_and_types(suffix, copy, read, notices):
 
     expected = {name: values.to_pylist() for name, values in AWKWARD.items()}
     expected |= {name: SPELT[name] for name in AS_TEXT[suffix].split()}
+    if suffix == "gpkg":  # whose version 1.2 always has milliseconds
+        expected["paris"] = [SPELT["paris"][0], "2020-01-01T01:00:00.000+01:00", None]
     if suffix == "fgb":
         expected["day"] = [dt.datetime(2020, 1, 2), None, dt.datetime(1899, 12, 31)]
     assert {name: back[name].to_pylist() for name in AWKWARD} == expected
@@ -113,7 +115,7 @@ def test_a_file_written_to_its_own_format_is_the_same_to_geopandas(suffix, copy)
 @pytest.mark.parametrize("suffix", FORMATS)
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:2263", "+proj=tmerc +lon_0=7.25 +ellps=GRS80 +units=m", None])
 def test_crs_is_kept(suffix, crs, copy, squares):
-    frame = gpd.GeoDataFrame({"a": [1]}, geometry=[L], crs=crs) if crs == "EPSG:4326" else squares(a=[1], crs=crs)
+    frame = squares(a=[1]).to_crs(crs) if crs == "EPSG:4326" else squares(a=[1], crs=crs)
     back = open_map(copy(frame, f"map.{suffix}")).crs
     if crs is None:
         assert back is None
@@ -130,7 +132,7 @@ def test_z_and_m_are_written_back(suffix, dimensions, copy, tmp_path):
     source = source_of([polygon], a=[1])
     if suffix == "geojson" and "M" in dimensions:
         with pytest.raises(OutputError, match="M values"):
-            check_output(tmp_path / "map.geojson", [source], overwrite=False)
+            Output(tmp_path / "map.geojson").check([source])
         return
     second = copy(copy(source, f"first.{suffix}"), f"second.{suffix}")
     assert shapely.from_wkb(geometries_in(second)[0]).wkt == polygon.wkt
@@ -248,7 +250,7 @@ def test_a_drawings_unit_is_recorded_or_else_named(suffix, squares, copy, notice
     if suffix in ("parquet", "gpkg", "fgb", "dxf"):
         assert unit == 0.001
     else:
-        assert "--units 0.001" in notices()
+        assert "`units=0.001`" in notices()
 
 
 def test_long_names_in_a_shapefile_stay_distinct(squares, copy, read, notices):
@@ -261,17 +263,17 @@ def test_long_names_in_a_shapefile_stay_distinct(squares, copy, read, notices):
 def test_long_text_is_refused_for_a_shapefile_before_any_work(squares, copy, read, tmp_path):
     assert read(copy(squares(note=["é" * 127]), "fits.shp"))["note"].to_pylist() == ["é" * 127]
     with pytest.raises(OutputError, match=r"'note' has a value of 256 bytes.*GeoPackage"):
-        check_output(tmp_path / "out.shp", [open_map(squares(note=["é" * 128]))], overwrite=False)
+        Output(tmp_path / "out.shp").check([open_map(squares(note=["é" * 128]))])
 
 
 def test_text_that_gdal_would_cut_off_is_refused(squares, tmp_path):
     with pytest.raises(OutputError, match="NUL"):
-        check_output(tmp_path / "out.gpkg", [open_map(squares(note=["a\0b"]))], overwrite=False)
+        Output(tmp_path / "out.gpkg").check([open_map(squares(note=["a\0b"]))])
 
 
 def test_points_among_polygons_are_refused_for_a_shapefile(tmp_path):
     with pytest.raises(OutputError, match="mixes kinds"):
-        check_output(tmp_path / "out.shp", [open_map([L, shapely.Point(0, 0)])], overwrite=False)
+        Output(tmp_path / "out.shp").check([open_map([L, shapely.Point(0, 0)])])
 
 
 def test_what_a_shapefile_changes_is_named(squares, copy, read, notices):

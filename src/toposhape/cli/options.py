@@ -80,8 +80,10 @@ report = click.option("--report", type=PATH, metavar="HTML", help="Also write a 
 def out(
     metavar: str = "OUT", help: str = "The map to write. Its extension chooses the format.", *, required: bool = True
 ) -> Decorator:
-    """``-o`` and ``--overwrite``."""
-    return _together(click.option("-o", "--out", type=PATH, required=required, metavar=metavar, help=help), overwrite)
+    """``-o`` and ``--overwrite``, and ``--out-layer`` where a map is written."""
+    path = click.option("-o", "--out", type=PATH, required=required, metavar=metavar, help=help)
+    layer = click.option("--out-layer", metavar="NAME", help="The layer to write.  [default: the file's name]")
+    return _together(path, overwrite) if metavar in ("MODEL", "DIR") else _together(path, layer, overwrite)
 
 
 def label(help: str = "The column that holds the codes.") -> Decorator:
@@ -108,6 +110,7 @@ reading = _together(
     ),
     click.option("--crs", metavar="CRS", help="The map's coordinate system, such as EPSG:27700."),
     click.option("--units", metavar="UNIT", help="The unit of a drawing's coordinates, such as mm or ft."),
+    click.option("--encoding", metavar="NAME", help="The encoding of a shapefile or CSV file, such as cp1250."),
     click.option("--profile", metavar="NAME", help="Read a national format: osmm (MasterMap) or bgt (Dutch BGT)."),
     click.option("--label-from-layer", is_flag=True, help="Merge the layers, with each layer's name as its class."),
     _repeatable("--class-map", "MAP", "Rename or merge labels: OLD=NEW,OLD=NEW, or a file."),

@@ -33,11 +33,11 @@ def polygonize(lines: tuple[Path, ...], out: Path, **keywords: Any) -> None:
       toposhape polygonize survey.dxf --label Text -o faces.gpkg
       toposhape polygonize lines.shp --gap 0.05 --points codes.shp --label code -o faces.parquet
     """
-    from toposhape.files.writing.result import extra_path
+    from toposhape.files import Output
 
     tally = toposhape.polygonize(lines, out=out, **keywords)
     click.echo(tally)
-    dangles = extra_path(out, "dangles")
-    place = "its layer 'dangles'" if dangles == out else click.format_filename(dangles)
+    dangles = Output(out, out_layer=keywords["out_layer"]).extra("dangles")
+    place = f"its layer {dangles.layer!r}" if dangles.path == out else click.format_filename(dangles.path)
     ends = f", and the loose ends to {place}" if tally.dangles else f". No end is loose, so {place} is empty"
     click.echo(f"Wrote the polygons to {click.format_filename(out)}{ends}")

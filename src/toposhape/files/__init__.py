@@ -6,19 +6,21 @@ from toposhape.files.options import UNITS, ReadKeywords, ReadOptions
 from toposhape.files.reading.opening import MapLike, open_map, table_source
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path, check_spares
-from toposhape.files.writing.result import Result, check_output
-from toposhape.files.writing.spreadsheet import write_csv
+from toposhape.files.writing.csv import write_csv
+from toposhape.files.writing.output import Output, WriteKeywords
+from toposhape.files.writing.result import Result
 
 __all__ = [
     "UNITS",
     "Labels",
     "MapLike",
+    "Output",
     "ReadKeywords",
     "ReadOptions",
     "Result",
     "Source",
+    "WriteKeywords",
     "atomic_path",
-    "check_output",
     "check_path",
     "check_spares",
     "open_map",

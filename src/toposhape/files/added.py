@@ -1,61 +1,65 @@
-"""Finding the columns that a job added to a map, which may hold those of earlier jobs too."""
+"""The names of the columns that a job adds to a map, which may hold those of earlier jobs too."""
 
+import itertools
 import re
-from collections.abc import Iterable
-from itertools import takewhile
+from collections.abc import Sequence
 
 import pyarrow as pa
 
 from toposhape.arrays import Bools
 from toposhape.errors import InputError
-from toposhape.files.columns import to_numpy
-from toposhape.files.source import Source
+from toposhape.feedback import notice
+from toposhape.files.columns import listed, shortened, to_numpy, unused_name
+from toposhape.files.layer import Layer
 
 
-def latest_prediction(source: Source) -> str | None:
-    """The ``pred_class`` that was added last."""
-    recorded = _recorded(source).get("pred_class")
-    return recorded if recorded in source.attributes else _first("pred_class", reversed(source.attributes))
+def added_names(added: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
+    """The name that each of a run's columns gets. They share a suffix, by which `companion` finds them again.
+
+    >>> added_names(["pred_class", "pred_from"], ["pred_class", "pred_conf"])
+    {'pred_class': 'pred_class_1', 'pred_from': 'pred_from_1'}
+    """
+    folded, suffix = {name.casefold() for name in taken}, ""
+    # Measures alone, such as an area beside the map's own, describe no other column and so are numbered one by one.
+    if "pred_class" in added or any(name.startswith("pred_") and name in folded for name in added):
+        suffixes = itertools.chain([""], map("_{}".format, itertools.count(1)))
+        suffix = next(end for end in suffixes if all(folded.isdisjoint(_spellings(n.casefold(), end)) for n in added))
+    names: dict[str, str] = {}
+    for name in added:
+        names[name] = unused_name(name + suffix, [*taken, *names.values()])
+    if changed := [f"{name!r} as {given!r}" for name, given in names.items() if given != name]:
+        notice(f"The map's own columns keep their names. Adding {listed(changed, 5, quoted=False)}.")
+    return names
 
 
-def latest(source: Source, name: str) -> str | None:
+def latest(layer: Layer, name: str) -> str | None:
     """The column that was added last as `name`, such as ``sampled``."""
-    return _first(name, reversed(source.attributes))
+    return next((column for column in reversed(layer.attributes) if column in _spellings(name, _suffix(column))), None)
 
 
-def read_flags(source: Source, column: str) -> Bools:
+def latest_prediction(layer: Layer) -> str | None:
+    return latest(layer, "pred_class")
+
+
+def companion(layer: Layer, predicted: str, name: str) -> str | None:
+    """The column that was added as `name` together with `predicted`, if that is a ``pred_class``."""
+    suffix = _suffix(predicted)
+    candidates = _spellings(name, suffix) if predicted in _spellings("pred_class", suffix) else []
+    return next((column for column in candidates if column in layer.attributes), None)
+
+
+def read_flags(layer: Layer, column: str) -> Bools:
     """A column of booleans, which some formats store as numbers or text. Null is false."""
     try:
-        return to_numpy(source.column(column).cast(pa.bool_()))
+        return to_numpy(layer.column(column).cast(pa.bool_()))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise InputError(f"Column {column!r} of {source.name} must hold true or false. Rename it.") from error
+        raise InputError(f"Column {column!r} of {layer.name} must hold true or false. Rename it.") from error
 
 
-def companion(source: Source, predicted: str, name: str) -> str | None:
-    """The column that was added as `name` together with `predicted`, if that is a ``pred_class``."""
-    columns, recorded = source.attributes, _recorded(source)
-    if recorded.get("pred_class") == predicted:
-        return recorded[name] if recorded.get(name) in columns else None
-    if predicted not in columns or not _stands_for("pred_class", predicted):
-        return None
-    # Each job's columns start with its pred_class. Their numbers need not agree, as each is numbered only if taken.
-    following = columns[columns.index(predicted) + 1 :]
-    found = _first(name, takewhile(lambda column: not _stands_for("pred_class", column), following))
-    if found is None and name == "pred_conf":  # every job adds one, so the columns have been put in another order
-        namesake = predicted.replace("pred_class", name).replace("pred_cla", "pred_con")
-        return namesake if namesake in columns else None
-    return found
+def _suffix(column: str) -> str:
+    return "".join(re.findall(r"_[0-9]+$", column))
 
 
-def _recorded(source: Source) -> dict[str, str]:
-    """The names that the last job's columns got, which only a GeoDataFrame remembers."""
-    return {} if source.frame is None else dict(source.frame.attrs.get("toposhape", {}).get("columns", {}))
-
-
-def _first(name: str, columns: Iterable[str]) -> str | None:
-    return next((column for column in columns if _stands_for(name, column)), None)
-
-
-def _stands_for(name: str, column: str) -> bool:
-    """A name is numbered if it was taken, and then shortened in a shapefile."""
-    return bool(re.fullmatch(rf"{re.escape(name)}(_\d+)?|{re.escape(name[:8])}_\d", column))
+def _spellings(name: str, suffix: str) -> list[str]:
+    """In full, and as a shapefile cuts it."""
+    return [name + suffix, shortened(name + suffix, 10)] if suffix else [name]

@@ -121,13 +121,21 @@ def unused_name(name: str, taken: Iterable[str], *, max_bytes: int | None = None
     """
     folded = {other.casefold() for other in taken}
     suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(1)))
-    candidates = (_shortened(name, max_bytes and max_bytes - len(end)) + end for end in suffixes)
+    candidates = (shortened(name, max_bytes and max_bytes - len(end)) + end for end in suffixes)
     return next(candidate for candidate in candidates if candidate.casefold() not in folded)
 
 
-def _shortened(name: str, max_bytes: int | None) -> str:
-    short = name.encode()[:max_bytes].decode(errors="ignore")
-    return name if short == name else short.rstrip()  # GDAL would drop a last space, and so might repeat a name
+def shortened(name: str, max_bytes: int | None) -> str:
+    """The name cut to fit, with any number still at its end.
+
+    >>> shortened("pred_conf_1", 10)
+    'pred_con_1'
+    """
+    if max_bytes is None or len(name.encode()) <= max_bytes:
+        return name
+    number = "".join(re.findall(r"_[0-9]{1,3}$", name))
+    # GDAL would drop a last space, and so might repeat a name.
+    return name.encode()[: max_bytes - len(number)].decode(errors="ignore").rstrip() + number
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -142,7 +150,7 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     return distinct
 
 
-def listed(names: Iterable[object], most: int = 40) -> str:
+def listed(names: Iterable[object], most: int = 40, *, quoted: bool = True) -> str:
     """Names for a message.
 
     >>> listed("abc", most=2)
@@ -150,7 +158,7 @@ def listed(names: Iterable[object], most: int = 40) -> str:
     """
     names = list(names)
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return (", ".join(repr(str(name)) for name in names[:most]) or "none") + more
+    return (", ".join(repr(str(name)) if quoted else str(name) for name in names[:most]) or "none") + more
 
 
 def not_found(owner: str, kind: str, name: str, names: Sequence[str]) -> InputError:

@@ -13,7 +13,6 @@ import shapely
 from toposhape.errors import InputError
 from toposhape.files.columns import distinct_names
 from toposhape.files.layer import Layer, table_reader
-from toposhape.files.source import Source
 from toposhape.files.wkb import to_shapely
 
 
@@ -115,9 +114,9 @@ def with_columns(frame: gpd.GeoDataFrame, table: pa.Table) -> gpd.GeoDataFrame:
     return joined
 
 
-def table_frame(table: pa.Table, source: Source) -> gpd.GeoDataFrame:
+def table_frame(table: pa.Table, source: Layer) -> gpd.GeoDataFrame:
     """Rows of a source as a GeoDataFrame, on the index that the file records, if any."""
-    frame = table.drop_columns(source.layer.derived_columns).to_pandas(integer_object_nulls=True)
+    frame = table.drop_columns(source.derived_columns).to_pandas(integer_object_nulls=True)
     described = json.loads((table.schema.metadata or {}).get(b"geo", b"{}")).get("columns", {})
     for name in frame.columns:
         if name == source.geometry_column:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from toposhape.errors import ToposhapeError
+from toposhape.errors import InputError, ToposhapeError
 from toposhape.feedback import notice
 
 DATE_TIME = {b"GDAL:OGR:type": b"DateTime"}
@@ -20,6 +20,9 @@ STORED_NAME = b"toposhape:stored_name"
 
 _SETTINGS = {
     "GML_DOWNLOAD_SCHEMA": "NO",  # reading a local file must not reach the network
+    "GML_FIELDTYPES": "ALWAYS_STRING",  # its guesses turn 0101 into 101, and drop repeated dates
+    "GML_ATTRIBUTES_TO_OGR_FIELDS": "YES",  # a code is often an xlink:href
+    "OGR_GEOJSON_DATE_AS_STRING": "YES",  # JSON has no dates
     "OGR_GEOJSON_MAX_OBJ_SIZE": "0",  # the limit on vertices applies instead
     "OGR_FLATGEOBUF_STREAM_BASE_IMPL": "YES",  # the driver's own stream is corrupt after a null geometry
 }
@@ -36,6 +39,11 @@ _EXPECTED = re.compile(
 def is_date_time(field: pa.Field) -> bool:
     """Whether a column is tagged with `DATE_TIME`."""
     return bool(DATE_TIME.items() <= (field.metadata or {}).items())
+
+
+def cut_short(path: Path, evidence: str) -> InputError:
+    """The error for a file with a part missing, which GDAL reads without noticing in several formats."""
+    return InputError(f"{path.name} is cut short or damaged: {evidence}. Copy or export it again.")
 
 
 def gdal_path(path: Path) -> str:
@@ -60,7 +68,6 @@ def writable_path(path: Path) -> Iterator[Path]:
 def gdal_calls(path: Path, error: type[ToposhapeError], failure: str, remedy: str) -> Iterator[None]:
     """Turn GDAL's errors about a file into `error`, and its warnings into notices."""
     import pyogrio
-    from pyogrio.errors import DataLayerError, DataSourceError
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.filterwarnings("always", module=r"pyogrio|contextlib|toposhape\.files")
@@ -68,11 +75,11 @@ def gdal_calls(path: Path, error: type[ToposhapeError], failure: str, remedy: st
         pyogrio.set_gdal_config_options(_SETTINGS)
         try:
             yield
-        except (DataSourceError, DataLayerError, pa.ArrowException, OSError, UnicodeError) as cause:
+        except (RuntimeError, pa.ArrowException, OSError, UnicodeError) as cause:
             reason = str(cause).split("; It might help")[0].replace(gdal_path(path), path.name).strip().rstrip(".")
             raise error(f"{path.name} {failure}: {reason[:300]}. {remedy}") from cause
         finally:
             pyogrio.set_gdal_config_options(before)
     messages = dict.fromkeys(str(warning.message) for warning in caught)
-    for message in [message for message in messages if not _EXPECTED.search(message)][:3]:
+    for message in [message for message in messages if not _EXPECTED.search(message)][:10]:
         notice(f"{path.name}: {message}")

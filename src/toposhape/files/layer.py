@@ -1,32 +1,22 @@
-"""One table of features, whatever it was read from."""
+"""One table of features. Every reader returns a `Layer`, and every writer takes one."""
 
 from __future__ import annotations
 
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeAlias
+from functools import cached_property
+from typing import TYPE_CHECKING, Self, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools
-from toposhape.errors import InputError
+from toposhape.arrays import Bools, Ints
 from toposhape.feedback import notice
-from toposhape.files.columns import (
-    BATCH_ROWS,
-    converted,
-    is_bytes,
-    listed,
-    plain_type,
-    text_array,
-    to_arrow,
-    unused_name,
-)
-from toposhape.files.options import ReadOptions
-from toposhape.files.sql import Expression
+from toposhape.files.columns import BATCH_ROWS, converted, not_found, to_arrow
+from toposhape.files.wkb import linearised, type_codes
 
 if TYPE_CHECKING:
     import pyproj
@@ -37,69 +27,75 @@ UNIT_KEY = "TOPOSHAPE_METRES_PER_UNIT"
 """The metadata item in which output without a CRS records its unit, so that the next command finds it."""
 
 
-def recorded_unit(text: str | bytes | None) -> float | None:
-    """The value of a `UNIT_KEY` item."""
-    return ReadOptions(units=text.decode() if isinstance(text, bytes) else text).metres_per_unit()
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Layer:
-    """A table that can be streamed any number of times, always in the same order."""
+    """A table that can be streamed any number of times, always in the same order. Its geometry is WKB."""
 
     name: str
     schema: pa.Schema
     geometry_column: str
     crs: pyproj.CRS | None
     row_count: int
-    read: Reader
-    """Yields batches of the named columns, in the order named."""
-    id_column: str | None = None
-    """The column that the format holds as the feature id, not as an attribute."""
+    read: Reader  # yields batches of the named columns, in the order named
+    id_column: str | None = None  # what the format holds as the feature id, not as an attribute
     metres_per_unit: float | None = None
     is_drawing: bool = False
-    derived_columns: tuple[str, ...] = ()
-    """Columns that mean nothing outside GeoParquet, such as its bounding boxes."""
-    remarks: tuple[str, ...] = ()
-    """Notices that matter only if the layer is written to a file."""
+    geometry_type: str = "Unknown"  # as a file declares it, in pyogrio's spelling
+    derived_columns: tuple[str, ...] = ()  # those that mean nothing outside GeoParquet, such as its bounding boxes
+    added_columns: tuple[str, ...] = ()  # those that a job works out afresh at each reading
+    class_column: str | None = None  # the one to colour by, or to name a drawing's layers after
+    remarks: tuple[str, ...] = ()  # notices that matter only if the layer is written
 
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """Batches of every column."""
-        return self.read(self.schema.names)
+    @property
+    def attributes(self) -> list[str]:
+        """The names of the columns other than the geometry."""
+        return [name for name in self.schema.names if name != self.geometry_column]
 
-    def with_column(self, field: pa.Field, needs: Sequence[str], values: Callable[[pa.RecordBatch], pa.Array]) -> Layer:
-        """The layer with a column that is worked out from those it `needs`. It replaces any of the same name."""
-        position = self.schema.get_field_index(field.name)
-        schema = self.schema.append(field) if position < 0 else self.schema.set(position, field)
+    @property
+    def unit_record(self) -> dict[str, str]:
+        """The metadata that keeps the unit of a map without a CRS."""
+        return {UNIT_KEY: repr(self.metres_per_unit)} if self.metres_per_unit and self.crs is None else {}
 
-        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            if field.name not in columns:
-                yield from self.read(columns)
-                return
-            others = [name for name in columns if name != field.name]
-            for batch in self.read([*dict.fromkeys([*others, *needs])] or [self.geometry_column]):
-                yield batch.select(others).add_column(columns.index(field.name), field, values(batch))
+    @cached_property
+    def geometry_types(self) -> frozenset[int]:
+        """The ISO WKB type codes that occur. Takes a pass over the rows."""
+        codes = (np.unique(type_codes(wkb)).tolist() for wkb in self.values(self.geometry_column))
+        return frozenset[int]().union(*codes) - {0}
 
-        return replace(self, schema=schema, read=read)
+    def checked(self, name: str) -> str:
+        """The name of a column, if there is one of that name."""
+        if name not in self.schema.names:
+            raise not_found(self.name, "column", name, self.attributes)
+        return name
 
-    def with_constant(self, name: str, text: str | None) -> Layer:
-        """The layer with a column that holds the same text in every row."""
-        value = text_array([text])[0]
-        return self.with_column(pa.field(name, pa.string()), [], lambda batch: pa.repeat(value, len(batch)))
-
-    def with_changed(self, field: pa.Field, change: Callable[[pa.Array], pa.Array]) -> Layer:
-        """The layer with one column's values changed into those of `field`."""
-        return self.with_column(field, [field.name], lambda batch: change(batch[field.name]))
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """Stream some columns, or all. No batch is empty."""
+        names = self.schema.names if columns is None else [*map(self.checked, dict.fromkeys(columns))]
+        return filter(len, self.read(names or [self.geometry_column]))
 
     def values(self, name: str) -> Iterator[pa.Array]:
         """One column, a batch at a time."""
-        return (batch[name] for batch in self.read([name]))
+        return (batch[name] for batch in self.batches([name]))
 
-    def rows_where(self, condition: str) -> Bools:
-        """Whether an SQL condition holds in each row."""
-        expression = Expression(condition, self.schema)
-        return np.concatenate([np.empty(0, bool), *map(expression.holds, self.read(expression.columns))])
+    def column(self, name: str) -> pa.ChunkedArray:
+        """One whole column."""
+        return pa.chunked_array(list(self.values(name)), self.schema.field(name).type)
 
-    def filtered(self, keep: Bools) -> Layer:
+    def take(self, name: str, rows: Ints) -> pa.Array:
+        """One column's values in some rows, in the order given. The rest is only streamed past."""
+        wanted, places = np.unique(rows, return_inverse=True)
+        pieces, first = [pa.nulls(0, self.schema.field(self.checked(name)).type)], 0
+        for values in self.values(name) if len(rows) else ():
+            start, stop = np.searchsorted(wanted, [first, first + len(values)])
+            pieces.append(values.take(to_arrow(wanted[start:stop] - first)))
+            first += len(values)
+        return pa.concat_arrays(pieces).take(to_arrow(places))
+
+    def wkb(self, batch: pa.RecordBatch) -> pa.Array:
+        """A batch's geometry for measuring, with arcs linearised."""
+        return linearised(batch[self.geometry_column])
+
+    def filtered(self, keep: Bools) -> Self:
         """The layer with only some of its rows."""
 
         def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
@@ -109,6 +105,60 @@ class Layer:
                 start += len(batch)
 
         return self if keep.all() else replace(self, row_count=int(keep.sum()), read=read)
+
+    def with_column(self, field: pa.Field, values: Callable[[int, pa.RecordBatch], pa.Array], *needs: str) -> Self:
+        """The layer with a column in place of any namesake. `values` is given a batch and its first row's number."""
+        position = self.schema.get_field_index(field.name)
+
+        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            others, start = [name for name in columns if name != field.name], 0
+            for batch in self.batches([*others, *needs]):
+                yield batch.select(others).add_column(columns.index(field.name), field, values(start, batch))
+                start += len(batch)
+
+        schema = self.schema.append(field) if position < 0 else self.schema.set(position, field)
+        return replace(self, schema=schema, read=lambda names: (read if field.name in names else self.read)(names))
+
+    def with_constant(self, name: str, value: pa.Scalar) -> Self:
+        """The layer with a column that holds the same value in every row."""
+        return self.with_column(pa.field(name, value.type), lambda _, batch: pa.repeat(value, len(batch)))
+
+    def with_geometry(self, change: Callable[[pa.Array], pa.Array]) -> Self:
+        """The layer with each batch's WKB changed."""
+        name = self.geometry_column
+        return self.with_column(self.schema.field(name), lambda _, batch: change(batch[name]), name)
+
+    def without_arcs(self) -> Self:
+        """The layer for a format that holds only points, straight lines and flat polygons."""
+        untold = ["Arcs are written as short straight segments, and surfaces as polygons. A GeoPackage keeps both."]
+
+        def straighten(stored: pa.Array) -> pa.Array:
+            if (straight := linearised(stored)) is not stored and untold:
+                notice(untold.pop())
+            return straight
+
+        return self.with_geometry(straighten)
+
+    def recast(
+        self, fields: Mapping[str, pa.Field], convert: Callable[[pa.Array, pa.DataType], pa.Array] = converted
+    ) -> Self:
+        """The layer with some columns given other names or types."""
+        schema = pa.schema([fields.get(field.name, field) for field in self.schema], self.schema.metadata)
+        old_names = dict(zip(schema.names, self.schema.names, strict=True))
+
+        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            names, wanted = [old_names[name] for name in columns], pa.schema(map(schema.field, columns))
+            for batch in self.read(names):
+                arrays = [convert(batch[name], fields[name].type) if name in fields else batch[name] for name in names]
+                yield pa.RecordBatch.from_arrays(arrays, schema=wanted)
+
+        roles = {role: getattr(self, role) for role in ("geometry_column", "id_column", "class_column")}
+        renamed = {role: fields[name].name for role, name in roles.items() if name in fields}
+        return replace(self, schema=schema, read=read, **renamed) if fields else self
+
+    def without(self, names: Sequence[str]) -> Self:
+        """The layer without some columns."""
+        return replace(self, schema=pa.schema([f for f in self.schema if f.name not in names], self.schema.metadata))
 
 
 def table_reader(table: pa.Table) -> Reader:
@@ -148,84 +198,3 @@ class Spool:
                 yield pa.ipc.open_stream(message).read_next_batch().select(columns)
 
         return replace(layer, row_count=row_count, read=read)
-
-
-def merged(name: str, layers: Sequence[Layer]) -> Layer:
-    """One layer with the rows of all, and every column that any of them has."""
-    first = layers[0]
-    if len(layers) == 1:
-        return first
-    for other in layers:
-        if not _same_coordinates(first, other):
-            raise InputError(
-                f"{first.name!r} ({_coordinates_name(first)}) and {other.name!r} ({_coordinates_name(other)}) are in "
-                "different coordinate systems. Convert one of them, or give `crs=` or `units=` if one is mislabelled."
-            )
-    alike: dict[str, list[pa.Field]] = {}
-    for layer in layers:
-        for field in layer.schema:
-            if field.name != layer.geometry_column:
-                alike.setdefault(field.name, []).append(field)
-    geometry = unused_name(first.geometry_column, alike)
-    schema = pa.schema([*map(_common_field, alike.values()), pa.field(geometry, pa.large_binary())])
-
-    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        wanted = pa.schema([schema.field(column) for column in columns])
-        for layer in layers:
-            own = {
-                column: column for column in columns if column in layer.schema.names and column != layer.geometry_column
-            }
-            if geometry in columns or not own:
-                own[geometry] = layer.geometry_column
-            for batch in layer.read(list(own.values())):
-                arrays = [
-                    converted(batch[own[f.name]], f.type) if f.name in own else pa.nulls(len(batch), f.type)
-                    for f in wanted
-                ]
-                yield pa.RecordBatch.from_arrays(arrays, schema=wanted)
-
-    # Feature ids may repeat from one layer to the next, so they become an ordinary column.
-    return Layer(
-        name,
-        schema,
-        geometry,
-        first.crs,
-        sum(layer.row_count for layer in layers),
-        read,
-        metres_per_unit=first.metres_per_unit,
-        derived_columns=tuple({column for layer in layers for column in layer.derived_columns}),
-        is_drawing=all(layer.is_drawing for layer in layers),
-    )
-
-
-def _same_coordinates(a: Layer, b: Layer) -> bool:
-    same_crs = a.crs is b.crs if a.crs is None or b.crs is None else a.crs.equals(b.crs, ignore_axis_order=True)
-    return same_crs and a.metres_per_unit == b.metres_per_unit
-
-
-def _coordinates_name(layer: Layer) -> str:
-    if layer.crs is not None:
-        return layer.crs.name
-    return f"units of {layer.metres_per_unit:g} m" if layer.metres_per_unit else "no CRS"
-
-
-def _common_field(fields: Sequence[pa.Field]) -> pa.Field:
-    """A field that holds the values of all these without changing any."""
-    name = fields[0].name
-    if all(field.equals(fields[0], check_metadata=True) for field in fields):
-        return fields[0].with_nullable(True)
-    kinds = {plain_type(field.type) for field in fields} - {pa.null()}
-    # Arrow would promote these, but floats cannot hold every 64-bit integer, nor is every text bytes.
-    lossy = len(kinds) > 1 and (
-        pa.uint64() in kinds
-        or (pa.int64() in kinds and any(map(pa.types.is_floating, kinds)))
-        or any(map(is_bytes, kinds))
-    )
-    if not lossy:
-        try:
-            schemas = [pa.schema([(name, kind)]) for kind in kinds or [pa.null()]]
-            return pa.unify_schemas(schemas, promote_options="permissive").field(0)
-        except (pa.ArrowTypeError, pa.ArrowInvalid):
-            pass
-    notice(f"Column {name!r} has different types ({listed(sorted(map(str, kinds)))}), so it is read as text.")
-    return pa.field(name, pa.string())

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
-from toposhape.errors import InputError
+from toposhape.errors import InputError, ToposhapeError
 
 if TYPE_CHECKING:
     import pyproj
@@ -30,15 +33,10 @@ UNITS = {
 """Metres in each unit that `units=` accepts."""
 
 _UNITS_IN_WORDS = {
-    "mm": "millimetre millimetres millimeter millimeters",
-    "cm": "centimetre centimetres centimeter centimeters",
-    "m": "metre metres meter meters",
-    "km": "kilometre kilometres kilometer kilometers",
-    "in": "inch inches",
-    "ft": "foot feet",
-    "us-ft": "us-foot us-feet",
-    "yd": "yard yards",
-}
+    "mm": "millimet(re|er)s?", "cm": "centimet(re|er)s?", "m": "met(re|er)s?", "km": "kilomet(re|er)s?",
+    "in": "inch(es)?", "ft": "foot|feet", "us-ft": "us-(foot|feet)", "yd": "yards?",
+}  # fmt: skip
+_ADDRESS = re.compile(r"[a-z][\w+]+:|.*\b(password|pwd)\s*=", re.IGNORECASE | re.DOTALL)
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -49,6 +47,7 @@ class ReadKeywords(TypedDict, total=False):
     bbox: Sequence[float] | None
     crs: Any
     units: str | float | None
+    encoding: str | None
     profile: str | None
     label_from_layer: bool
     class_map: ClassMap | None
@@ -69,6 +68,8 @@ class ReadOptions:
     """Anything pyproj accepts. It replaces the file's own CRS, and moves no coordinate."""
     units: str | float | None = None
     """The unit of the coordinates: a key of `UNITS`, or its length in metres."""
+    encoding: str | None = None
+    """The encoding of the text in a shapefile, a CSV file or a drawing. It replaces what the file says."""
     profile: str | None = None
     """The national format that the files are in."""
     label_from_layer: bool = False
@@ -81,6 +82,10 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.bbox is not None and not _is_box(self.bbox):
             raise InputError(f"The `bbox=` must be four numbers, XMIN,YMIN,XMAX,YMAX, not {self.bbox!r}.")
+        try:
+            object.__setattr__(self, "encoding", self.encoding and codecs.lookup(self.encoding).name)
+        except LookupError:
+            raise InputError(f"{self.encoding!r} is not an encoding. Give `encoding=` one such as cp1252.") from None
 
     def given_crs(self) -> pyproj.CRS | None:
         """The CRS that `crs` names."""
@@ -100,7 +105,7 @@ class ReadOptions:
         if self.units is None:
             return None
         for symbol, metres in UNITS.items():
-            if str(self.units).lower() in (symbol, *_UNITS_IN_WORDS[symbol].split()):
+            if re.fullmatch(f"{symbol}|{_UNITS_IN_WORDS[symbol]}", str(self.units).lower()):
                 return metres
         try:
             metres = float(self.units)
@@ -117,6 +122,14 @@ class ReadOptions:
         if self.layer is None:
             return []
         return [self.layer] if self.layer in names else [name.strip() for name in self.layer.split(",")]
+
+
+def local_path(place: PathLike, error: type[ToposhapeError] = InputError) -> Path:
+    """A path on this machine. An address is refused without being repeated, since it may hold a password."""
+    path = Path(place)
+    if _ADDRESS.match(os.fspath(place)) and not path.anchor and not os.path.lexists(path.parts[0]):
+        raise error("That kind of address is not supported. Save the map as a file, and give its path.")
+    return path
 
 
 def _is_box(corners: Sequence[float]) -> bool:

@@ -3,7 +3,6 @@
 import re
 import sqlite3
 from contextlib import closing
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,97 +10,70 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools
 from toposhape.errors import InputError
-from toposhape.files.columns import as_text, not_found, plain_type, unused_name
+from toposhape.files.columns import as_text, not_found, plain_type
+from toposhape.files.layer import Layer
 
-_QUOTED = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")*)\"""")
-_ORDERING = re.compile(r"<(?!>)|(?<!<)>|\bbetween\b", re.IGNORECASE)
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_TEXT_OR_NAME = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|\b([^\W\d]\w*)\b(?!\s*\()""")
+_THEN_A_BOUND = re.compile(r"\s*([<>]=?|(not\s+)?between)\s*[-+]?[\d.]", re.IGNORECASE)
+_AFTER_A_BOUND = re.compile(r"(?<![\w.])[\d.]+\s*[<>]=?\s*$")
+_EXAMPLE = "Give `where=` a condition such as \"make = 'Natural'\"."
+
+
+def rows_where(layer: Layer, condition: str) -> Bools:
+    """Whether a condition is true in each row. Null is not true."""
+    expression, parts = Expression(condition, layer.schema), [np.empty(0, bool)]
+    for values in map(expression.values, layer.batches(expression.columns)):
+        if any(isinstance(value, str | bytes) for value in set(values)):
+            raise InputError(f"{condition!r} is not a condition. {_EXAMPLE}")
+        parts.append(np.array(values, object).astype(bool))
+    return np.concatenate(parts)
 
 
 class Expression:
-    """An expression in a schema's columns.
+    """An expression in a schema's columns. Text is ordered as a number only against a number.
 
-    >>> batch = pa.record_batch({"make": ["Natural", None], "level": [50, 51]})
-    >>> Expression("make = 'Natural' AND level < 51", batch.schema).holds(batch).tolist()
-    [True, False]
+    >>> batch = pa.record_batch({"code": ["1.10", "1.1", "10.50", "none"]})
+    >>> Expression("code = '1.10' OR code > 9", batch.schema).values(batch)
+    [1, 0, 1, None]
     """
 
     def __init__(self, text: str, schema: pa.Schema) -> None:
-        self._text = text
-        # SQLite takes a misspelt "column" for a string, which would quietly choose the wrong rows. `column` is strict.
-        self._sql = _QUOTED.sub(lambda m: m[0] if m[1] is None else _identifier(m[1].replace('""', '"')), text)
-        self._schema = schema
-        self._fields: dict[str, pa.Field] = {}
-        for field in schema:
-            self._fields[unused_name(field.name, self._fields)] = field
-
-        used: set[str] = set()
-
-        def note_use(action: int, _table: str | None, column: str | None, *_: object) -> int:
-            if action == sqlite3.SQLITE_READ and column:
-                used.add(column)
-            return sqlite3.SQLITE_OK
-
-        with closing(self._database()) as database:
-            database.set_authorizer(note_use)
-            self._select(database)
-        self._fields = {name: field for name, field in self._fields.items() if name in used} or dict(
-            [next(iter(self._fields.items()))]
-        )
-
-    @property
-    def columns(self) -> list[str]:
-        """The columns that a batch must have."""
-        return [field.name for field in self._fields.values()]
+        self._text, self._schema, self._used = text, schema, dict[str, None]()
+        self._sql = _TEXT_OR_NAME.sub(self._resolved, text)
+        self.columns = list(self._used) or schema.names[:1]  # those that a batch must have
 
     def values(self, batch: pa.RecordBatch) -> list[Any]:
         """The expression's value in each row."""
+        kinds = (f"{_quoted(name)} {'NUMERIC' if _is_number(batch[name].type) else 'TEXT'}" for name in self.columns)
         rows = zip(*(_sql_values(batch[name]) for name in self.columns), strict=True)
-        with closing(self._database()) as database:
-            database.executemany(f"INSERT INTO map VALUES ({','.join('?' * len(self._fields))})", rows)
-            return self._select(database)
-
-    def holds(self, batch: pa.RecordBatch) -> Bools:
-        """Whether the expression is true in each row. Null is not true."""
-        values = self.values(batch)
-        if any(isinstance(value, str | bytes) for value in set(values)):
-            raise InputError(f"{self._text!r} is not a condition. Give `where=` one such as \"make = 'Natural'\".")
-        return np.array(values, object).astype(bool)
-
-    def _database(self) -> sqlite3.Connection:
-        database = sqlite3.connect(":memory:")
-        database.create_collation("numbers", _compare)
-        text = "TEXT COLLATE numbers" if _ORDERING.search(self._sql) else "TEXT"
-        columns = (
-            f"{_identifier(name)} {'NUMERIC' if _is_number(f.type) else text}" for name, f in self._fields.items()
-        )
-        database.execute(f"CREATE TABLE map ({','.join(columns)})")
-        return database
-
-    def _select(self, database: sqlite3.Connection) -> list[Any]:
         try:
-            # The subquery refuses aggregates and lists, which have no value per row.
-            database.execute(f"SELECT 1 FROM map WHERE ({self._sql}\n) LIMIT 0")
-            return [value for (value,) in database.execute(f"SELECT ({self._sql}\n) FROM map")]
+            with closing(sqlite3.connect(":memory:")) as database:
+                database.execute(f"CREATE TABLE map ({','.join(kinds)})")
+                database.execute(f"SELECT 1 FROM map WHERE ({self._sql}\n)")  # refuses aggregates and lists
+                database.executemany(f"INSERT INTO map VALUES ({','.join('?' * len(self.columns))})", rows)
+                return [value for (value,) in database.execute(f"SELECT ({self._sql}\n) FROM map")]
         except (sqlite3.Error, ValueError) as error:
             cause, _, name = str(error).partition(": ")
             if cause == "no such column":
                 missing = not_found("The map", "column", name, self._schema.names)
                 raise InputError(f"{missing} In `where=`, text goes in single quotes.") from None
-            raise InputError(
-                f"{self._text!r} is not valid SQL ({error}). Give `where=` a condition such as \"make = 'Natural'\"."
-            ) from None
+            raise InputError(f"{self._text!r} is not valid SQL ({error}). {_EXAMPLE}") from None
+
+    def _resolved(self, token: re.Match[str]) -> str:
+        if token.lastindex is None:
+            return token[0]
+        name = token[token.lastindex].replace('""', '"')
+        # SQLite takes a misspelt "column" for a string, which would quietly choose the wrong rows. `column` is strict.
+        sql = token[4] or _quoted(name)
+        if not (alike := [column for column in self._schema.names if column.lower() == name.lower()]):
+            return sql
+        self._used[name if name in alike else alike[0]] = None
+        if _THEN_A_BOUND.match(self._text, token.end()) or _AFTER_A_BOUND.search(self._text[: token.start()][-80:]):
+            return f"(CASE WHEN CAST({sql} AS NUMERIC) = {sql} THEN {sql} + 0 END)"
+        return sql
 
 
-def _compare(first: str, second: str) -> int:
-    """Numbers that a CSV file holds as text still order as numbers: "10.50" is more than 9."""
-    a, b = (
-        (Decimal(first), Decimal(second)) if _NUMBER.fullmatch(first) and _NUMBER.fullmatch(second) else (first, second)
-    )
-    return (a > b) - (a < b)  # type: ignore[operator]
-
-
-def _identifier(name: str) -> str:
+def _quoted(name: str) -> str:
     return "`" + name.replace("`", "``") + "`"
 
 
@@ -110,9 +82,8 @@ def _is_number(kind: pa.DataType) -> bool:
     return any(test(plain_type(kind)) for test in tests)
 
 
-def _sql_values(column: pa.Array) -> list[Any]:
+def _sql_values(column: pa.Array) -> Any:
+    # Most types go by way of text, which a NUMERIC column parses: a 32-bit 0.1 then equals the literal 0.1.
     kind = plain_type(column.type)
-    # The rest go by way of text, which a NUMERIC column parses: a 32-bit 0.1 then equals the literal 0.1.
-    native = pa.types.is_signed_integer(kind) or kind in (pa.float64(), pa.bool_())
-    values: list[Any] = (column if native else as_text(column)).to_pylist()
-    return values
+    is_native = pa.types.is_signed_integer(kind) or kind in (pa.float64(), pa.bool_())
+    return (column if is_native else as_text(column)).to_pylist()

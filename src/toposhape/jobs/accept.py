@@ -11,7 +11,7 @@ import pyarrow as pa
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files import MapLike, ReadKeywords, read_labels, to_arrow
+from toposhape.files import MapLike, WriteKeywords, read_labels, to_arrow
 from toposhape.files.added import latest, latest_prediction, read_flags
 from toposhape.files.class_map import class_names, label_text
 from toposhape.files.columns import listed
@@ -118,7 +118,7 @@ def accept(
     out: None = ...,
     overwrite: bool = ...,
     summary: Callable[[Guarantee], object] | None = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def accept(
@@ -129,7 +129,7 @@ def accept(
     out: str | PathLike[str],
     overwrite: bool = ...,
     summary: Callable[[Guarantee], object] | None = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> int: ...
 @checks_keywords
 def accept(
@@ -140,7 +140,7 @@ def accept(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     summary: Callable[[Guarantee], object] | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame | int":
     """Add ``pred_ok`` to a classified map: true for as many predictions as a checked sample shows to be good enough.
 
@@ -163,7 +163,7 @@ def accept(
     summary : callable, optional
         Called with the `Guarantee`, which says how much was accepted and which classes are weak.
     **options
-        How to read the map: see `ReadKeywords`.
+        How to read and write the map: see `ReadKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -184,7 +184,7 @@ def accept(
     threshold = candidates.threshold(*evidence)
     confident = confidence >= (np.inf if threshold is None else threshold)
     accepted = confident & ~wrong
-    delivered = deliver(opened, lambda rows: {"pred_ok": to_arrow(accepted[rows])}, out, overwrite)
+    delivered = deliver(opened, lambda rows: {"pred_ok": to_arrow(accepted[rows])})
 
     tallies = [
         np.bincount(predicted[rows], minlength=len(classes)).tolist()

@@ -12,7 +12,7 @@ from toposhape.files import MapLike, to_arrow
 from toposhape.keywords import checks_keywords
 from toposhape.models import ModelLike, chosen_model
 from toposhape.models.audit.judging import ErrorEstimate, judge
-from toposhape.pipeline import LabelLike, Predictions, RunKeywords, deliver, open_input
+from toposhape.pipeline import JobKeywords, LabelLike, Predictions, deliver, open_input
 from toposhape.pipeline.view import MapView
 from toposhape.threads import in_chunks
 
@@ -31,7 +31,7 @@ def audit(
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
     estimate: Callable[[ErrorEstimate], object] | None = ...,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def audit(
@@ -44,7 +44,7 @@ def audit(
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
     estimate: Callable[[ErrorEstimate], object] | None = ...,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> int: ...
 @checks_keywords
 def audit(
@@ -57,7 +57,7 @@ def audit(
     overwrite: bool = False,
     show: Callable[[MapView], object] | None = None,
     estimate: Callable[[ErrorEstimate], object] | None = None,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> "GeoDataFrame | int":
     """Add ``suspicion``, the probability that each code is wrong, with ``pred_class``, ``pred_conf`` and ``reason``.
 
@@ -82,7 +82,7 @@ def audit(
     estimate : callable, optional
         Called with the estimated number of wrong codes in each class, which prints as a table.
     **options
-        How to read the map and run its tiles: see `ReadKeywords` and `RunKeywords`.
+        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -101,7 +101,7 @@ def audit(
                 reason=judgement.reasons(rows),
             )
 
-        delivered = deliver(opened, columns, out, overwrite)
+        delivered = deliver(opened, columns)
         if estimate is not None:
             estimate(judgement.estimate())
         if show is not None:

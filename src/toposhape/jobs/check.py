@@ -15,7 +15,7 @@ from toposhape.keywords import checks_keywords
 from toposhape.limits import DEFAULT_GAP_AREA, DEFAULT_MAX_WRONG, DEFAULT_MISFIT, DEFAULT_SLIVER_WIDTH
 from toposhape.models import ModelLike, chosen_model
 from toposhape.models.audit.code_faults import CodeFaults, CodeList, code_faults, read_code_list
-from toposhape.pipeline import LabelLike, Map, RunKeywords, open_input
+from toposhape.pipeline import JobKeywords, LabelLike, Map, open_input
 from toposhape.pipeline.fault_layer import fault_layer
 from toposhape.pipeline.ids import read_ids, repeats
 from toposhape.text import percent, table
@@ -100,7 +100,7 @@ def check(
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> Verdict:
     """Pass or fail a map on its overlaps, duplicates, gaps, slivers and invalid outlines, and on its codes.
 
@@ -135,7 +135,7 @@ def check(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the map and run its tiles: see `ReadKeywords` and `RunKeywords`.
+        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -179,8 +179,8 @@ def check(
         map=opened,
         layer=cache(lambda: fault_layer(opened, faults, id, coding.remarks)),
     )
-    if out is not None:
-        Result(verdict.layer(), class_column="fault").write(out, overwrite=overwrite)
+    if opened.output:
+        Result(verdict.layer(), class_column="fault").write(opened.output)
     return verdict
 
 

@@ -12,7 +12,7 @@ from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
 from toposhape.models import Model, ModelLike, chosen_model, fit, load
 from toposhape.models.notices import announce_drift, announce_unknown_codes
-from toposhape.pipeline import LabelLike, Map, Predictions, RunKeywords, deliver, open_input
+from toposhape.pipeline import JobKeywords, LabelLike, Map, Predictions, deliver, open_input
 from toposhape.pipeline.sampling import training_sample, with_taught_classes
 from toposhape.pipeline.view import MapView
 
@@ -31,7 +31,7 @@ def classify(
     out: None = ...,
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def classify(
@@ -44,7 +44,7 @@ def classify(
     out: str | PathLike[str],
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> int: ...
 @checks_keywords
 def classify(
@@ -57,7 +57,7 @@ def classify(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     show: Callable[[MapView], object] | None = None,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> "GeoDataFrame | int":
     """Add ``pred_class``, ``pred_conf`` and ``pred_note`` to a map. A drawing of lines is polygonized first.
 
@@ -80,7 +80,7 @@ def classify(
     show : callable, optional
         Called with what a page needs to draw the result.
     **options
-        How to read the map and run its tiles: see `ReadKeywords` and `RunKeywords`.
+        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -104,7 +104,7 @@ def classify(
         def columns(rows: slice) -> dict[str, pa.Array]:
             return predictions(rows).columns(outputs["note"][rows], probabilities=probabilities)
 
-        delivered = deliver(opened, columns, out, overwrite)
+        delivered = deliver(opened, columns)
         if show is not None:
             show(MapView.of(opened, predictions(slice(None))))
         return delivered

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
-from toposhape.files import MapLike, ReadKeywords, to_arrow
+from toposhape.files import MapLike, WriteKeywords, to_arrow
 from toposhape.keywords import checks_keywords
 from toposhape.limits import MAX_CLASSES
 from toposhape.models.clustering import CLEAR_SILHOUETTE, find_clusters, shape_features
@@ -53,7 +53,7 @@ def cluster(
     out: None = ...,
     overwrite: bool = ...,
     show: Callable[[Grouping], object] | None = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def cluster(
@@ -65,7 +65,7 @@ def cluster(
     out: str | PathLike[str],
     overwrite: bool = ...,
     show: Callable[[Grouping], object] | None = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> int: ...
 @checks_keywords
 def cluster(
@@ -77,7 +77,7 @@ def cluster(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     show: Callable[[Grouping], object] | None = None,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame | int":
     """Group polygons of like shape, and add each one's ``cluster``, numbered from 0 for the largest.
 
@@ -100,7 +100,7 @@ def cluster(
     show : callable, optional
         Called with the groups that were found.
     **options
-        How to read the map: see `ReadKeywords`.
+        How to read and write the map: see `ReadKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -129,7 +129,7 @@ def cluster(
     def columns(rows: slice) -> dict[str, pa.Array]:
         return {"cluster": to_arrow(numbers[rows], null=numbers[rows] < 0), "pred_note": note_column(notes[rows])}
 
-    delivered = deliver(opened, columns, out, overwrite)
+    delivered = deliver(opened, columns)
     if show is not None:
         names = [f"Cluster {number}" for number in range(numbers.max() + 1)]
         show(Grouping(opened, names, numbers, features, found.silhouette))

@@ -12,7 +12,7 @@ from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.descriptors.sets import families_of, measure_set
 from toposhape.files import MapLike, to_arrow
 from toposhape.keywords import checks_keywords
-from toposhape.pipeline import RunKeywords, deliver_outputs, open_input
+from toposhape.pipeline import JobKeywords, deliver_outputs, open_input
 from toposhape.pipeline.notes import note_column
 from toposhape.tiles import Bundle, Polygons, Program
 
@@ -28,7 +28,7 @@ def describe(
     points: int | None = ...,
     out: None = ...,
     overwrite: bool = ...,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def describe(
@@ -38,7 +38,7 @@ def describe(
     points: int | None = ...,
     out: str | PathLike[str],
     overwrite: bool = ...,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> int: ...
 @checks_keywords
 def describe(
@@ -48,7 +48,7 @@ def describe(
     points: int | None = None,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> "GeoDataFrame | int":
     """Add a column for each descriptor of a set, in metres whatever the map's units.
 
@@ -65,7 +65,7 @@ def describe(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the map and run its tiles: see `ReadKeywords` and `RunKeywords`.
+        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -87,7 +87,7 @@ def describe(
         return measures | {"pred_note": note_column(outputs["note"])}
 
     opened = open_input(map, out=out, overwrite=overwrite, as_drawn=True, **options)
-    return deliver_outputs(opened, measuring, columns, out, overwrite)
+    return deliver_outputs(opened, measuring, columns)
 
 
 @dataclass(frozen=True)

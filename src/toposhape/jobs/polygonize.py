@@ -1,9 +1,9 @@
 """Polygons from line-work."""
 
-from typing import TYPE_CHECKING, Literal, Unpack, overload
+from typing import TYPE_CHECKING, Literal, Unpack, cast, overload
 
 from toposhape.feedback import notice
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, Result, check_output, open_map
+from toposhape.files import MapLike, Output, ReadKeywords, ReadOptions, Result, WriteKeywords, open_map
 from toposhape.files.options import PathLike
 from toposhape.keywords import checks_keywords
 from toposhape.limits import DEFAULT_GAP
@@ -22,7 +22,7 @@ def polygonize(
     points: "MapLike | None" = ...,
     label: str | None = ...,
     return_dangles: Literal[False] = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def polygonize(
@@ -32,7 +32,7 @@ def polygonize(
     points: "MapLike | None" = ...,
     label: str | None = ...,
     return_dangles: Literal[True],
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> tuple["GeoDataFrame", "GeoDataFrame"]: ...
 @overload
 def polygonize(
@@ -43,7 +43,7 @@ def polygonize(
     label: str | None = ...,
     out: PathLike,
     overwrite: bool = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "Tally": ...
 @checks_keywords
 def polygonize(
@@ -55,7 +55,7 @@ def polygonize(
     return_dangles: bool = False,
     out: PathLike | None = None,
     overwrite: bool = False,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame | tuple[GeoDataFrame, GeoDataFrame] | Tally":
     """The smallest closed polygons between the lines. A drawing's symbols, contours and grids are left out.
 
@@ -76,7 +76,7 @@ def polygonize(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read `lines`: see `ReadKeywords`. With `layer`, every line on the layers named is a boundary.
+        See `ReadKeywords` and `WriteKeywords`. With `layer`, every line on the layers named is a boundary.
 
     Returns
     -------
@@ -92,21 +92,21 @@ def polygonize(
     """
     from toposhape.pipeline.tracing import blank_map, trace
 
-    drawing = open_map(lines, ReadOptions(**options), wanted="lines")
+    output = Output.of(out, overwrite, options)
+    drawing = open_map(lines, ReadOptions(**cast(ReadKeywords, options)), wanted="lines")
     carriers = None
     if points is not None:
-        spelling = ReadOptions(class_map=drawing.options.class_map, exact_labels=drawing.options.exact_labels)
-        carriers = open_map(points, spelling, wanted="points")
-    if out is not None:
-        # The drawing's own rows are not written, so they need not fit the format.
-        check_output(
-            out, [blank_map(drawing), drawing, carriers or drawing], overwrite=overwrite, extra_layers=["dangles"]
+        spelling = ReadOptions(
+            **{key: getattr(drawing.options, key) for key in ("class_map", "exact_labels", "encoding")}
         )
+        carriers = open_map(points, spelling, wanted="points")
+    if output:  # the drawing's own rows are not written, so they need not fit the format
+        output.check([blank_map(drawing), drawing, carriers or drawing], ["dangles"])
 
     traced = trace(drawing, gap, carriers, label)
     result = Result(traced.faces, class_column=traced.label)
-    if out is not None:
-        result.write(out, overwrite=overwrite, extra_layers={"dangles": traced.dangles})
+    if output:
+        result.write(output, extra_layers={"dangles": traced.dangles})
         return traced.tally
     if traced.tally.problems():
         notice(str(traced.tally))

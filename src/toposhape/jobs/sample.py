@@ -8,7 +8,7 @@ import numpy as np
 from toposhape.arrays import Bools
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
-from toposhape.files import MapLike, ReadKeywords, to_arrow
+from toposhape.files import MapLike, WriteKeywords, to_arrow
 from toposhape.files.added import latest_prediction
 from toposhape.keywords import checks_keywords
 from toposhape.metrics.acceptance import advised_sample, check_accuracy, smallest_sample
@@ -30,7 +30,7 @@ def sample(
     seed: int = ...,
     out: None = ...,
     overwrite: bool = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def sample(
@@ -41,7 +41,7 @@ def sample(
     seed: int = ...,
     out: str | PathLike[str],
     overwrite: bool = ...,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> int: ...
 @checks_keywords
 def sample(
@@ -52,7 +52,7 @@ def sample(
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> "GeoDataFrame | int":
     """Add ``sampled``, which is true for a simple random sample of the polygons.
 
@@ -74,7 +74,7 @@ def sample(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the map: see `ReadKeywords`.
+        How to read and write the map: see `ReadKeywords` and `WriteKeywords`.
 
     Returns
     -------
@@ -93,7 +93,7 @@ def sample(
     keys = np.random.default_rng(seed).random(opened.rows)[candidates]
     sampled = np.zeros(opened.rows, bool)
     sampled[candidates[np.argpartition(keys, size - 1)[:size]]] = True
-    delivered = deliver(opened, lambda rows: {"sampled": to_arrow(sampled[rows])}, out, overwrite)
+    delivered = deliver(opened, lambda rows: {"sampled": to_arrow(sampled[rows])})
     inform(f"Drew {size:,} of {len(candidates):,} polygons. {_advice((accuracy,) if accuracy else _USUAL_PROMISES)}")
     return delivered
 

@@ -154,4 +154,4 @@ class Model(ABC):
                 }
                 return {"toposhape class": predictions.class_column(), **chances}
 
-            return DataFrame(deliver(map, columns, None, False)).iloc[:, -1 - len(self.classes) :]
+            return DataFrame(deliver(map, columns)).iloc[:, -1 - len(self.classes) :]

@@ -1,7 +1,6 @@
 """Handing a map back with the columns that a job adds."""
 
 from collections.abc import Callable, Mapping
-from os import PathLike
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -19,20 +18,16 @@ if TYPE_CHECKING:
 Columns: TypeAlias = Mapping[str, pa.Array]
 
 
-def deliver(
-    map: Map, columns: Callable[[slice], Columns], out: str | PathLike[str] | None, overwrite: bool
-) -> "GeoDataFrame | int":
-    """The area's rows, with the `columns` of each batch, as a GeoDataFrame or, once written to `out`, their number."""
-    return _delivered(map, lambda first, batch: columns(slice(first, first + len(batch))), out, overwrite)
+def deliver(map: Map, columns: Callable[[slice], Columns]) -> "GeoDataFrame | int":
+    """The area's rows, with the `columns` of each batch, as a GeoDataFrame or, once written out, their number."""
+    return _delivered(map, lambda first, batch: columns(slice(first, first + len(batch))))
 
 
-def deliver_outputs(
-    map: Map, program: Program, columns: Callable[[Bundle], Columns], out: str | PathLike[str] | None, overwrite: bool
-) -> "GeoDataFrame | int":
+def deliver_outputs(map: Map, program: Program, columns: Callable[[Bundle], Columns]) -> "GeoDataFrame | int":
     """Run a program and `deliver` its outputs, where no row's columns depend on another's outputs."""
     if program.rounds or map.tiling != Tiling():
-        with map.run(program, out=out) as outputs:
-            return deliver(map, lambda rows: columns({name: outputs[name][rows] for name in outputs}), out, overwrite)
+        with map.run(program, out=map.output.path if map.output else None) as outputs:
+            return deliver(map, lambda rows: columns({name: outputs[name][rows] for name in outputs}))
 
     # With no halo to wait for, each batch is a tile of its own on its way to the output, and needs no work folder.
     frame, notes = map.frame, np.zeros(map.rows, np.uint8)
@@ -42,13 +37,11 @@ def deliver_outputs(
         notes[first : first + len(batch)] = outputs["note"]
         return columns(outputs)
 
-    delivered = _delivered(map, run_batch, out, overwrite)
+    delivered = _delivered(map, run_batch)
     announce_notes(notes, map.area)
     return delivered
 
 
-def _delivered(
-    map: Map, added: Callable[[int, pa.RecordBatch], Columns], out: str | PathLike[str] | None, overwrite: bool
-) -> "GeoDataFrame | int":
+def _delivered(map: Map, added: Callable[[int, pa.RecordBatch], Columns]) -> "GeoDataFrame | int":
     result = Result(map.source, added, map.area)
-    return result.to_frame() if out is None else result.write(out, overwrite=overwrite)
+    return result.to_frame() if map.output is None else result.write(map.output)

@@ -26,7 +26,7 @@ class Layers(NamedTuple):
     @staticmethod
     def of(drawing: Source, geometries: Array, frame: MetricFrame, gap: float) -> "Layers":
         """Judge the layers, unless the user has chosen them."""
-        layer = drawing.column(layer_column(drawing.layer)).cast("string").fill_null("").to_numpy()
+        layer = drawing.column(layer_column(drawing)).cast("string").fill_null("").to_numpy()
         rows = pd.DataFrame({"layer": layer, "block": _blocks(drawing), "has_lines": shapely.length(geometries) > 0})
         if drawing.options.layer is not None:
             verdicts = np.array([Verdict.NO_LINES, Verdict.BOUNDARIES])

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
-from toposhape.files import Labels, Source, read_labels, to_arrow
+from toposhape.files import Labels, Output, Source, read_labels, to_arrow
 from toposhape.files.wkb import LINES, POINTS, type_codes
 from toposhape.geometry import MetricFrame, metric_frame, read_boxes, read_rings
 from toposhape.geometry.fingerprints import shape_fingerprints
@@ -38,6 +38,7 @@ class Map:
     label: str | None = None  # the column that was named for the labels
     tiling: Tiling = field(default_factory=Tiling)
     needs_polygons: bool = True
+    output: Output | None = None  # where the job delivers it, if not as a GeoDataFrame
     drawing: Source | None = None  # the line-work whose faces the rows are, with its clutter and text
 
     @property

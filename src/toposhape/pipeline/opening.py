@@ -8,7 +8,7 @@ import numpy as np
 
 from toposhape.arrays import Array
 from toposhape.errors import InputError
-from toposhape.files import MapLike, ReadKeywords, ReadOptions, Source, check_output, open_map, unused_name
+from toposhape.files import MapLike, Output, ReadKeywords, ReadOptions, Source, WriteKeywords, open_map, unused_name
 from toposhape.files.wkb import AREAS, LINES, type_codes
 from toposhape.pipeline.map import Map
 from toposhape.tiles import Tiling
@@ -37,6 +37,10 @@ class RunKeywords(ReadKeywords, total=False):
     scheduler: Any
 
 
+class JobKeywords(RunKeywords, WriteKeywords, total=False):
+    """The keywords of a job that reads a map, runs its tiles and writes a map."""
+
+
 def open_input(
     map: MapLike,
     label: LabelLike | None = None,
@@ -44,25 +48,26 @@ def open_input(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     as_drawn: bool = False,
-    **options: Unpack[RunKeywords],
+    **options: Unpack[JobKeywords],
 ) -> Map:
     """Open a job's map. An `out` that cannot take its rows is refused now, before any work.
 
     Line-work is opened as the polygons that it encloses, unless the job is about its rows `as_drawn`.
     """
     tiling = Tiling(options.pop("tile_size", None), options.pop("work_dir", None), options.pop("scheduler", None))
+    output = Output.of(out, overwrite, options)
     reading = ReadOptions(**cast(ReadKeywords, options))
     map, label = _with_label_column(map, label)
     source, drawing = open_map(map, reading), None
     if not as_drawn and _is_linework(source):
         from toposhape.pipeline.tracing import blank_map, faces_of
 
-        if out is not None:
-            check_output(out, [blank_map(source)], overwrite=overwrite)
+        if output:
+            output.check([blank_map(source)])
         source, drawing = faces_of(source, label), source
-    if out is not None:
-        check_output(out, [source], overwrite=overwrite)
-    return Map(source, label, tiling, drawing=drawing)
+    if output:
+        output.check([source])
+    return Map(source, label, tiling, drawing=drawing, output=output)
 
 
 def _is_linework(source: Source) -> bool:

@@ -96,7 +96,7 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     if label and labels:
         placed = _in_crs_of(drawing, points) if points else geometries
         coded = label_faces(found.polygons, placed, labels.codes[0])
-        if carriers.is_drawing and label == layer_column(carriers.layer):
+        if carriers.is_drawing and label == layer_column(carriers):
             coded = _or_by_outlines(coded, found.polygons, placed, labels.codes[0])
         _check_some_fit(coded, carriers.name, label)
         if coded.conflicts and carriers.is_drawing:
@@ -164,7 +164,7 @@ def _check_some_fit(coded: FaceCodes, name: str, label: str) -> None:
 
 
 def _tell_of_mixed_text(drawing: Source, label: str, codes: Ints) -> None:
-    column = layer_column(drawing.layer)
+    column = layer_column(drawing)
     layers = drawing.column(column).filter(to_arrow(codes >= 0)).unique().to_pylist()
     if len(layers) > 1 and label != column:
         notice(

@@ -84,7 +84,7 @@ def excerpt_of(
 def _id_column(source: Source) -> str | None:
     """A column named like an id, or else the format's own feature id, or else a GeoDataFrame's index."""
     index = (source.schema.pandas_metadata or {}).get("index_columns", [])
-    stored = [name for name in [source.layer.id_column, *index] if name in source.attributes]
+    stored = [name for name in [source.id_column, *index] if name in source.attributes]
     named = [name for name in source.attributes if _ID_NAME.fullmatch(name) and name not in stored]
     return next(iter(named + stored), None)
 

@@ -17,9 +17,9 @@ from toposhape.errors import InputError
 from toposhape.files import (
     Labels,
     MapLike,
-    ReadKeywords,
+    Output,
     Source,
-    check_output,
+    WriteKeywords,
     read_labels,
     text_array,
 )
@@ -49,7 +49,7 @@ def review(
     port: int = 0,
     seed: int = 0,
     on_ready: Callable[[str], object] = lambda address: print(f"Review at {address}", flush=True),
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[WriteKeywords],
 ) -> int:
     """Serve a map for a person to check and code, until they press Finish or interrupt. Return the rows written.
 
@@ -65,9 +65,10 @@ def review(
         seed: The seed of every random choice.
         on_ready: Called with the page's secret address once it is being served.
     """
+    layer = options.get("out_layer")
     opened = open_input(map, label, out=out, overwrite=True, **options)  # the journal decides that
     source, label = opened.source, opened.label
-    with listen(port) as listener, open_session(source, Path(out), label, model, overwrite, seed) as session:
+    with listen(port) as listener, open_session(source, Path(out), label, model, overwrite, seed, layer) as session:
         finished = threading.Event()
         with suppress(KeyboardInterrupt), serve(session, listener, finished.set) as address:
             on_ready(address)
@@ -84,10 +85,11 @@ def open_session(
     model: ModelLike | None = None,
     overwrite: bool = False,
     seed: int = 0,
+    out_layer: str | None = None,
 ) -> Iterator[Session]:
     """A review with no server, resumed from its journal if it has one."""
     journal_file = journal_path(out)
-    check_output(out, [source], overwrite=overwrite or has_events(journal_file))
+    Output(out, overwrite or has_events(journal_file), out_layer).check([source])
     model = chosen_model(model, out)
     own_labels = _labels(source, label)
     guesser = model or (None if len(own_labels.classes) else load("starter"))
@@ -115,7 +117,7 @@ def open_session(
         if (given[wanted] < 0).any():
             advisers.append(Coder(polygons, given, model, guesser, seed))
         advisers.sort(key=lambda adviser: -(adviser.rows & wanted).sum())  # the page opens on the larger job
-        with closing(Session(source, rings, keep, coding, advisers, out)) as session:
+        with closing(Session(source, rings, keep, coding, advisers, Output(out, True, out_layer))) as session:
             yield session
 
 

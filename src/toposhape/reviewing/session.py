@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
-from toposhape.files import Result, Source, text_array, to_arrow
+from toposhape.files import Output, Result, Source, text_array, to_arrow
 from toposhape.geometry import Rings
 from toposhape.pipeline.notes import note_column
 from toposhape.pipeline.predictions import likeliest
@@ -36,9 +35,9 @@ class Session:
     """Safe to use from several threads. A *polygon* is a position on the page, and a *row* one in the map."""
 
     def __init__(
-        self, source: Source, rings: Rings, keep: Bools | None, coding: Coding, advisers: Sequence[Adviser], out: Path
+        self, source: Source, rings: Rings, keep: Bools | None, coding: Coding, advisers: Sequence[Adviser], out: Output
     ) -> None:
-        self.source, self.out = source, out
+        self.source, self.out, self._output = source, out.path, out
         self._rings, self._keep, self._coding = rings, keep, coding
         self.lock, self._saving = threading.RLock(), threading.Lock()
         self._changes: list[int | None] = []  # the row that each revision changed; None for all
@@ -97,7 +96,7 @@ class Session:
                 result = self._result()
                 self._coding.note_saving()
             keep_edits(self.out, self._coding.saved)
-            rows = result.write(self.out, overwrite=True)
+            rows = result.write(self._output)
             digest = digest_of(self.out)
             with self.lock:
                 self._coding.note_saved(digest)

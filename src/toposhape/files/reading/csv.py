@@ -1,10 +1,11 @@
-"""Reading CSV with a column of WKT. GDAL would pass over ragged rows and broken WKT without a word."""
+"""Reading CSV with a column of WKT, by pyarrow. GDAL would pass over ragged rows and broken WKT without a word."""
 
 import csv
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,14 @@ import pyarrow.csv
 import pyproj
 import shapely
 
-from toposhape.arrays import Bools
 from toposhape.errors import InputError
-from toposhape.files.columns import converted, distinct_names, listed, to_numpy
+from toposhape.files.columns import BATCH_ROWS, converted, distinct_names, listed, to_numpy
 from toposhape.files.gdal import DATE_TIME
 from toposhape.files.layer import Layer, Spool
+from toposhape.files.options import ReadOptions
+from toposhape.files.reading.finding import GEOMETRY_TEXT, head
 from toposhape.files.reading.retyping import with_exact_types, with_timestamps
+from toposhape.files.sidecars import sidecar
 
 TYPES = {
     "Integer": pa.int32(),
@@ -32,116 +35,103 @@ TYPES = {
 }
 """The types that a .csvt file can name, as GDAL and QGIS spell them. The others are text."""
 
-_WKT = r"^\s*(MULTI|CURVE|COMPOUND|GEOMETRY)?(POLYGON|LINESTRING|POINT|SURFACE|CURVE|COLLECTION)\s*[ZM]*\s*(\(|EMPTY)"
-_HEX_WKB = r"^0[01][0-9A-F]{40,}$"
 _USUAL_NAMES = ("wkt", "geometry", "geom", "the_geom")
-_BLOCK_BYTES = 2**24
+_LONGEST_ROW = 2**26  # bytes: a polygon of over a million vertices
 
 
-def read_csv(path: Path, spool: Spool) -> Layer:
-    """The file's one layer. A .prj file beside it gives the CRS, and a .csvt file the types."""
+def read_csv(path: Path, options: ReadOptions, spool: Spool) -> Layer:
+    """The file's one layer. A .csvt file beside it gives the types; a .prj file or the geometry's SRID, the CRS."""
+    csvt, prj, srids = sidecar(path, ".csvt"), sidecar(path, ".prj"), set[int]()
     try:
-        types, texts = path.with_suffix(".csvt"), spool.keep(_text_layer(path))
-        if not types.exists():  # so perhaps from a spreadsheet, which saves the empty rows round a table
-            texts = texts.filtered(np.concatenate([np.empty(0, bool), *map(_has_a_value, texts.batches())]))
-        geometry = _geometry_column(texts, path)
-        layer = texts.with_changed(pa.field(geometry, pa.large_binary()), partial(_to_wkb, path=path))
-        layer = replace(layer, geometry_column=geometry, crs=_crs(path.with_suffix(".prj")))
-        return spool.keep(_with_stated_types(layer, types) if types.exists() else with_exact_types(layer))
-    except (pa.ArrowInvalid, UnicodeError, csv.Error, pyproj.exceptions.CRSError) as error:
+        # A file without types may be from a spreadsheet, which saves the empty rows round a table.
+        batches = filter(len, _batches(path, options.encoding or "utf8", keep_empty_rows=bool(csvt)))
+        first = next(batches, pa.record_batch({"": [""]}))
+        names = distinct_names([(column[0].as_py() or "").strip() or "unnamed" for column in first.columns])
+        rows = (batch.rename_columns(names) for batch in itertools.chain([first[1:]], batches))
+        geometry = _geometry_column(path, first[1:].rename_columns(names))
+        layer = Layer(path.stem, pa.schema((name, pa.string()) for name in names), geometry, None, 0, lambda _: rows)
+        layer = layer.recast({geometry: pa.field(geometry, pa.large_binary())}, lambda wkt, _: _wkb(path, wkt, srids))
+        layer = spool.keep(layer.recast(_stated_fields(csvt, names), _parsed) if csvt else layer)
+        if len(srids := srids - {0}) > 1:
+            raise InputError(f"{path.name} mixes the SRIDs {listed(sorted(srids))}. Convert its rows to one of them.")
+        crs = f"EPSG:{srids.pop()}" if srids else prj and prj.read_text("utf-8-sig", "replace")
+        layer = replace(layer, crs=pyproj.CRS.from_user_input(crs) if crs and not options.crs else None)
+    except (pa.ArrowInvalid, UnicodeError, csv.Error) as error:
         raise InputError(
-            f"{path.name} cannot be read as CSV: {str(error)[:200]}. It must be UTF-8, with the column names on its "
-            "first line, the same number of cells in each row, and its WKT in double quotes."
+            f"{path.name} cannot be read as CSV: {str(error)[:200]}. It must be UTF-8 or in the `encoding=` given, "
+            "with the column names on its first line, the same number of cells in each row, and WKT in double quotes."
         ) from error
+    except pyproj.exceptions.CRSError as error:
+        raise InputError(f"The CRS of {path.name} is not one that PROJ knows. Give it with `crs=`.") from error
+    return with_timestamps(layer) if csvt else with_exact_types(layer, names)
 
 
-def _text_layer(path: Path) -> Layer:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        header = next((line for line in file if line.strip()), "")
-        longest = max(map(len, file), default=0)
+def _batches(path: Path, encoding: str, *, keep_empty_rows: bool) -> Iterator[pa.RecordBatch]:
+    """Every cell as text, the header's too."""
+    header = re.sub(r'"[^"]*"', "", head(path).decode(encoding, "ignore")).lstrip("\ufeff\r\n").partition("\n")[0]
     delimiter = max(",;\t|", key=header.count)
-    names = distinct_names([name.strip() or "unnamed" for name in next(csv.reader([header], delimiter=delimiter), [])])
-    schema = pa.schema((name, pa.string()) for name in names)
-
-    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        with pa.OSFile(bytes(path)) as file:
-            reader = pa.csv.open_csv(
-                file,
-                pa.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES + 2 * longest, use_threads=False),
-                pa.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=_skip_blank),
-                pa.csv.ConvertOptions(
-                    column_types=schema, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
-                ),
-            )
-            for number, batch in enumerate(reader):
-                yield batch.slice(1 if number == 0 else 0).select(columns)  # the header may follow empty lines
-
-    return Layer(path.stem, schema, "", None, 0, read)
+    texts = {f"f{number}": pa.string() for number in range(header.count(delimiter) + 1)}
+    with pa.OSFile(bytes(path)) as file:
+        size = min(4 * file.size() + 16, _LONGEST_ROW)
+        for block in pa.csv.open_csv(
+            file,
+            pa.csv.ReadOptions(autogenerate_column_names=True, encoding=encoding, block_size=size, use_threads=False),
+            pa.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, invalid_row_handler=_skip_blank),
+            pa.csv.ConvertOptions(
+                column_types=texts, null_values=[""], strings_can_be_null=True, quoted_strings_can_be_null=False
+            ),
+        ):
+            rows = block if keep_empty_rows else block.filter(reduce(pc.or_, map(pc.is_valid, block.columns)))
+            yield from pa.table(rows).to_batches(BATCH_ROWS)
 
 
 def _skip_blank(row: pa.csv.InvalidRow) -> str:
     return "error" if row.text.strip() else "skip"
 
 
-def _has_a_value(batch: pa.RecordBatch) -> Bools:
-    return np.asarray(np.any([to_numpy(column.is_valid()) for column in batch.columns], axis=0))
-
-
-def _geometry_column(texts: Layer, path: Path) -> str:
-    def holds_geometry(name: str) -> bool:
-        first = next((values[0].as_py() for values in map(pc.drop_null, texts.values(name)) if len(values)), "")
-        return bool(re.match(_WKT, first, re.IGNORECASE) or re.match(_HEX_WKB, first, re.IGNORECASE))
-
-    names = texts.schema.names
-    found = [name for name in names if holds_geometry(name)]
+def _geometry_column(path: Path, rows: pa.RecordBatch) -> str:
+    names: list[str] = rows.schema.names
+    firsts = {name: next(filter(None, (text.as_py() for text in rows[name].drop_null())), "") for name in names}
+    found = [name for name in names if GEOMETRY_TEXT.match(firsts[name].strip().encode())]
     usual = [name for name in found or names if name.lower() in _USUAL_NAMES]
     if not usual and len(found) != 1:
         raise InputError(
             f"{path.name} has {len(found) or 'no'} columns of WKT geometry among {listed(names)}. "
             "Put the column names on the first line, and call the geometry's column WKT."
         )
-    return str((usual or found)[0])
+    return (usual or found)[0]
 
 
-def _to_wkb(texts: pa.Array, path: Path) -> pa.Array:
-    texts = pc.utf8_trim_whitespace(texts)
-    is_hex = to_numpy(pc.match_substring_regex(texts, _HEX_WKB, ignore_case=True))
-    is_wkt = ~is_hex & (to_numpy(pc.binary_length(texts)) > 0)
-    values, geometries = texts.to_numpy(zero_copy_only=False), np.full(len(texts), None)
+def _wkb(path: Path, cells: pa.Array, srids: set[int]) -> pa.Array:
+    """WKT or hexadecimal WKB, either perhaps extended with an SRID, which is added to `srids`."""
+    cells = pc.utf8_trim_whitespace(cells.fill_null(""))
+    bare = pc.replace_substring_regex(cells, r"(?i)^(SRID=\d{1,9};\s*|\\x)", "")
+    texts, is_hex = bare.to_numpy(zero_copy_only=False), to_numpy(pc.starts_with(bare, "0"))
+    geometries = np.full(len(cells), None)
     try:
         with np.errstate(invalid="ignore"):
-            geometries[is_hex] = shapely.from_wkb(values[is_hex], on_invalid="fix")
-            geometries[is_wkt] = shapely.from_wkt(values[is_wkt], on_invalid="fix")
+            geometries[is_hex] = shapely.from_wkb(texts[is_hex], on_invalid="fix")
+            geometries[~is_hex] = shapely.from_wkt(texts[~is_hex], on_invalid="fix")
     except NotImplementedError as error:
         raise InputError(f"{path.name} has curved WKT, which cannot be read. Save the map as a GeoPackage.") from error
-    if len(broken := values[(is_hex | is_wkt) & shapely.is_missing(geometries)]):
-        raise InputError(
-            f"{path.name} has geometry that is not valid WKT: {broken[0][:80]!r}. Mend or empty that cell."
-        )
+    if len(broken := texts[(texts != "") & shapely.is_missing(geometries)]):
+        raise InputError(f"{path.name} has geometry that is not valid WKT: {broken[0][:80]!r}. Mend or empty the cell.")
+    srids.update(map(int, pc.extract_regex(cells, r"(?i)^SRID=(?P<n>\d+)").drop_null().field(0).unique().to_pylist()))
+    srids.update(np.unique(shapely.get_srid(geometries).clip(0)).tolist())
     return pa.array(shapely.to_wkb(geometries, flavor="iso"), pa.large_binary())
 
 
-def _crs(prj: Path) -> pyproj.CRS | None:
-    return pyproj.CRS.from_user_input(prj.read_text("utf-8")) if prj.exists() else None
-
-
-def _with_stated_types(layer: Layer, csvt: Path) -> Layer:
+def _stated_fields(csvt: Path, names: list[str]) -> dict[str, pa.Field]:
     stated = next(csv.reader(csvt.read_text("utf-8-sig").splitlines()), [])
-    if len(stated) != len(layer.schema):
-        raise InputError(f"{csvt.name} has {len(stated)} types for {len(layer.schema)} columns. Mend or remove it.")
-    for name, spelling in zip(layer.schema.names, stated, strict=True):
-        spelling = re.sub(r"\s*\([\d.]+\)", "", spelling.strip())  # a width
-        if spelling in TYPES:
-            layer = layer.with_changed(pa.field(name, TYPES[spelling]), partial(_parsed, kind=TYPES[spelling]))
-        elif spelling == "DateTime":
-            layer = layer.with_changed(pa.field(name, pa.string(), metadata=DATE_TIME), _iso_dates)
-    return with_timestamps(layer)
+    if len(stated) != len(names):
+        raise InputError(f"{csvt.name} has {len(stated)} types for {len(names)} columns. Mend or remove it.")
+    types = {name: re.sub(r"\s*\([\d.]+\)", "", text.strip()) for name, text in zip(names, stated, strict=True)}
+    fields = {name: pa.field(name, TYPES[kind]) for name, kind in types.items() if kind in TYPES}
+    return fields | {name: pa.field(name, "string", metadata=DATE_TIME) for name in names if types[name] == "DateTime"}
 
 
 def _parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array:
-    return converted(_iso_dates(texts) if kind == pa.date32() else texts, kind)
-
-
-def _iso_dates(texts: pa.Array) -> pa.Array:
-    """GDAL writes 2020/01/31 12:00:00."""
-    return pc.replace_substring(pc.replace_substring(texts, "/", "-"), " ", "T")
+    texts = pc.utf8_trim_whitespace(texts)
+    if kind in (pa.date32(), pa.string()):  # GDAL writes 2020/01/31 12:00:00
+        texts = pc.replace_substring(pc.replace_substring(texts, "/", "-"), " ", "T")
+    return converted(pc.if_else(pc.equal(texts, ""), None, texts), kind)

@@ -1,104 +1,176 @@
-"""Streaming one layer of any format that GDAL knows."""
+"""Reading one layer of any format that GDAL knows."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack
-from dataclasses import dataclass, field
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from xml.sax.saxutils import escape
 
 import pyarrow as pa
 import pyogrio
 import pyproj
+from pyogrio.errors import GeometryError
 
 from toposhape.errors import InputError
-from toposhape.files.columns import BATCH_ROWS, distinct_names, unused_name
-from toposhape.files.gdal import STORED_NAME, gdal_calls, gdal_path
-from toposhape.files.layer import Layer
+from toposhape.feedback import notice
+from toposhape.files.columns import BATCH_ROWS, distinct_names, listed, unused_name
+from toposhape.files.gdal import STORED_NAME, cut_short, gdal_calls, gdal_path
+from toposhape.files.layer import UNIT_KEY, Layer, Spool
+from toposhape.files.options import ReadOptions
+from toposhape.files.reading.finding import head
+from toposhape.files.reading.retyping import with_timestamps
+from toposhape.files.sidecars import sidecar
+
+_DATABASES = {  # a query for the layers of each, and the value that marks one with geometry
+    ".gpkg": ("SELECT table_name, data_type FROM gpkg_contents", "features"),
+    ".gdb": ("SELECT Name, Type FROM GDB_Items", "{70737809-852C-4A03-9E22-2CECEA5B9BFA}"),
+    ".sqlite": ("SELECT f_table_name, 1 FROM geometry_columns", 1),
+}
 
 
-def list_layers(path: Path) -> dict[str, str]:
-    """The declared geometry type of each layer that has geometry."""
+def list_layers(path: Path) -> dict[str, str | None]:
+    """The declared geometry type of each layer; None for a plain table."""
     with _reading(path):
-        return {name: kind for name, kind in pyogrio.list_layers(gdal_path(path)) if kind is not None}
+        try:
+            return dict(pyogrio.list_layers(gdal_path(path)).tolist())
+        except GeometryError:  # one layer has a type that pyogrio has no name for, such as any geometry with Z
+            if path.suffix.lower() not in _DATABASES:
+                return {path.stem: "Unknown"}
+            query, spatial = _DATABASES[path.suffix.lower()]
+            columns = pyogrio.raw.read(gdal_path(path), sql=query, read_geometry=False)[3]
+            return {name: "Unknown" if kind == spatial else None for name, kind in zip(*columns, strict=True)}
 
 
-@dataclass(frozen=True)
-class GdalLayer:
-    """How to open one layer."""
+def read_layer(path: Path, name: str, options: ReadOptions, spool: Spool) -> Layer:
+    """A layer that is certain to be whole. One in a quick format is read again at each pass; the others are spooled."""
+    suffix = path.suffix.lower()
+    if suffix == ".shp":
+        return with_timestamps(streamed(path, name, **_shapefile_encoding(path, name, options.encoding)))
+    if suffix in (*_DATABASES, ".fgb"):
+        return with_timestamps(streamed(path, name))
+    layer = spooled(path, name, spool)
+    if suffix in (".tab", ".mif"):
+        if suffix == ".mif" and layer.attributes and not sidecar(path, ".mid"):
+            raise cut_short(path, "its .mid file is missing")
+        with _reading(path):  # a stream just ends where a part is cut short, and the count includes deleted rows
+            pyogrio.raw.read(gdal_path(path), layer=name, columns=[])
+    return with_timestamps(layer)
 
-    path: Path
-    name: str | None = None
-    open_options: Mapping[str, str] = field(default_factory=dict)
-    has_ids: bool = False
-    """Whether the format stores feature ids, which then become the first column."""
 
-    def layer(self, row_count: int = 0) -> Layer:
-        """The layer, streamed from the file at each reading."""
-        with _reading(self.path), self._opened(return_fids=self.has_ids) as (meta, reader):
-            stored = reader.schema
-        geometry_at = max(i for i, name in enumerate(stored.names) if name == (meta["geometry_name"] or "wkb_geometry"))
-        others = stored.remove(geometry_at)
-        fields = [old.with_name(name) for old, name in zip(others, distinct_names(others.names), strict=True)]
-        geometry = unused_name("geometry", others.names)
-        fields.insert(geometry_at, pa.field(geometry, pa.binary(), metadata={STORED_NAME: meta["geometry_name"]}))
-        schema = pa.schema(fields)
-        id_column = schema.names[0] if self.has_ids else None
-        # Leaving columns out saves time, but GDAL picks them by name, so the names must be beyond doubt.
-        selective = len(meta["fields"]) + 1 + self.has_ids == len(stored) == len(set(map(str.lower, stored.names)))
+def spooled(path: Path, name: str | None, spool: Spool, **choices: Any) -> Layer:
+    """A layer that is parsed once, now."""
+    with _opened(path, name, **choices) as layer:
+        return spool.keep(layer)
 
-        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            kept = {*columns, id_column} if selective else set(schema.names)
-            present = pa.schema(f for f in schema if f.name in kept)
-            attributes = [name for name in meta["fields"] if name in kept] if selective else None
-            for batch in self._batches(columns=attributes, read_geometry=geometry in kept, return_fids=self.has_ids):
-                yield pa.RecordBatch.from_arrays(batch.columns, schema=present).select(columns)
 
-        crs = meta["crs"] and pyproj.CRS.from_user_input(meta["crs"])
+def streamed(path: Path, name: str | None, **choices: Any) -> Layer:
+    """A layer of a binary format, with its rows counted against what the file states."""
+    suffix = path.suffix.lower()
+    if suffix == ".shp":
+        _check_shapefile(path)
+    opened = partial(_opened, path, name, return_fids=suffix in _DATABASES, **choices)
+    with opened(columns=[], read_geometry=False, return_fids=True) as ids:
+        row_count = sum(map(len, ids.batches()))
+    with _reading(path):
+        info = _on_layer(pyogrio.read_info, path, name, **choices)
+    if suffix in (".fgb", ".gdb") and row_count < info["features"]:  # elsewhere that may count deleted rows
+        raise cut_short(path, f"it has {row_count:,} of its {info['features']:,} features")
+    # Leaving columns out saves time, but GDAL picks them by name, so the names must be beyond doubt.
+    is_selective = len({"geometry", *map(str.lower, info["fields"])}) > len(info["fields"])
+
+    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        chosen = {"columns": [*{*columns} & {*info["fields"]}], "read_geometry": "geometry" in columns}
+        with opened(**(chosen if is_selective else {})) as part:
+            yield from part.read(columns)
+
+    unit = ReadOptions(units=(info["layer_metadata"] or {}).get(UNIT_KEY)).metres_per_unit()
+    with opened() as layer:
+        id_column = layer.schema.names[0] if suffix in _DATABASES else None
+        return replace(layer, row_count=row_count, read=read, id_column=id_column, metres_per_unit=unit)
+
+
+@contextmanager
+def _opened(path: Path, name: str | None, **choices: Any) -> Iterator[Layer]:
+    """A layer that can be read once, inside the block. Date-times come as text, which keeps each one's time zone."""
+
+    def open_arrow(source: str, **keywords: Any) -> Any:
+        settings = {"batch_size": BATCH_ROWS, "use_pyarrow": True, "datetime_as_string": True}
+        return stack.enter_context(pyogrio.open_arrow(source, **settings, **keywords))
+
+    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        while True:
+            with _reading(path):  # not across the yield, where it would catch the caller's warnings
+                if (batch := next(reader, None)) is None:
+                    return
+                batch.validate(full=True)  # GDAL passes on text that is not UTF-8
+            yield pa.RecordBatch.from_arrays(batch.columns, schema=schema).select(columns)
+
+    with ExitStack() as stack:
+        with _reading(path):
+            meta, reader = _on_layer(open_arrow, path, name, **choices)
+            fields, names = list(reader.schema), reader.schema.names
+            crs = pyproj.CRS.from_user_input(meta["crs"]) if meta["crs"] else None
+        stored = meta["geometry_name"] or "wkb_geometry"
+        at = max((i for i, f in enumerate(fields) if f.name == stored and f.type != pa.string()), default=len(names))
+        names[at : at + 1] = [geometry := unused_name("geometry", names[:at] + names[at + 1 :])]
+        if at < len(fields):
+            fields[at] = pa.field(geometry, pa.binary(), metadata={STORED_NAME: meta["geometry_name"]})
+        schema = pa.schema(map(pa.Field.with_name, fields, distinct_names(names)))
         if crs and crs.name.startswith("Undefined"):  # a GeoPackage's way of saying that it has none
             crs = None
-        return Layer(self.name or self.path.stem, schema, geometry, crs, row_count, read, id_column)
+        coded = [field.name for field in schema if b"GDAL:OGR:domain_name" in (field.metadata or {})]
+        remarks = (f"The values of {listed(coded)} are written, but not their field domains.",) if coded else ()
+        yield Layer(name or path.stem, schema, geometry, crs, 0, read, remarks=remarks)
 
-    def rows_present(self) -> int:
-        """The number of rows that can be read. GDAL's streams end without an error where a file is cut short."""
-        return sum(map(len, self._batches(columns=[], read_geometry=False, return_fids=True)))
 
-    def info(self) -> dict[str, Any]:
-        """What the file says about the layer."""
-        with _reading(self.path):
-            return dict(pyogrio.read_info(gdal_path(self.path), self.name or 0, **self.open_options))
-
-    def _batches(self, **choices: Any) -> Iterator[pa.RecordBatch]:
-        with ExitStack() as stack:
-            with _reading(self.path):
-                _, reader = stack.enter_context(self._opened(**choices))
-            while True:
-                with _reading(self.path):  # not across the yield, where it would catch the caller's warnings
-                    batch = next(reader, None)
-                if batch is None:
-                    return
-                self._check_text(batch)
-                yield batch
-
-    def _check_text(self, batch: pa.RecordBatch) -> None:
-        try:
-            batch.validate(full=True)
-        except pa.ArrowInvalid as error:
-            shapefile = self.path.suffix.lower() == ".shp"
-            remedy = "Name its encoding, such as 1252, in a .cpg file beside it." if shapefile else "Save it as UTF-8."
-            raise InputError(f"{self.path.name} has text that is not UTF-8. {remedy}") from error
-
-    def _opened(self, **choices: Any) -> AbstractContextManager[tuple[dict[str, Any], pa.RecordBatchReader]]:
-        opened: AbstractContextManager[Any] = pyogrio.open_arrow(
-            gdal_path(self.path),
-            layer=self.name or 0,
-            batch_size=BATCH_ROWS,
-            use_pyarrow=True,
-            datetime_as_string=True,  # or each value's own time zone would be lost
-            **choices,
-            **self.open_options,
+def _on_layer(function: Callable[..., Any], path: Path, name: str | None, **choices: Any) -> Any:
+    """Call pyogrio on a layer, or else on a virtual one that hides the geometry type or .prj file that it fails on."""
+    try:
+        return function(gdal_path(path), layer=name or 0, **choices)
+    except (GeometryError, UnboundLocalError):
+        prj, encoding = sidecar(path, ".prj") if path.suffix.lower() == ".shp" else None, choices.pop("ENCODING", "")
+        virtual = (
+            f'<OGRVRTDataSource><OGRVRTLayer name="map"><SrcDataSource>{escape(str(path.absolute()))}</SrcDataSource>'
+            f"<SrcLayer>{escape(name or path.stem)}</SrcLayer><GeometryType>wkbUnknown</GeometryType>"
+            + (f"<LayerSRS>{escape(prj.read_text('latin-1'))}</LayerSRS>" if prj else "")
+            + (f'<OpenOptions><OOI key="ENCODING">{encoding}</OOI></OpenOptions>' if encoding else "")
         )
-        return opened
+        return function(f"{virtual}</OGRVRTLayer></OGRVRTDataSource>".encode(), **choices)
+
+
+def _shapefile_encoding(path: Path, name: str, given: str | None) -> dict[str, str]:
+    """The open option for a shapefile's text. One that names no encoding is in Latin-1, unless it is valid UTF-8."""
+    if given:
+        return {"ENCODING": given.removesuffix("-sig").replace("_", "-").upper()}
+    with _reading(path):
+        if _on_layer(pyogrio.read_info, path, name)["encoding"] == "UTF-8":  # which GDAL recodes it to
+            return {}
+    try:
+        with _opened(path, name, ENCODING="UTF-8", read_geometry=False, return_fids=True) as attributes:
+            sum(map(len, attributes.batches()))
+    except InputError:
+        notice(f"{path.name} names no encoding, so its text is read as Latin-1. If it is not, give `encoding=`.")
+        return {"ENCODING": "ISO-8859-1"}
+    return {"ENCODING": "UTF-8"}
+
+
+def _check_shapefile(path: Path) -> None:
+    """Compare each part's size with what its header says, and the number of shapes with that of records."""
+    shx, dbf = sidecar(path, ".shx"), sidecar(path, ".dbf")
+    if shx is None or dbf is None:
+        raise cut_short(path, f"its {'.dbf' if shx else '.shx'} file is missing")
+    sizes = {part: 2 * int.from_bytes(head(part, 28).ljust(28, b"\xff")[24:]) for part in (path, shx)}
+    records, header_size, record_size = struct.unpack_from("<IHH", head(dbf, 12).ljust(12, b"\xff"), 4)
+    for part, stated in {**sizes, dbf: header_size + records * record_size}.items():
+        if part.stat().st_size < stated:
+            raise cut_short(part, "it is smaller than its header says")
+    if records != (shapes := (sizes[shx] - 100) // 8):
+        raise cut_short(path, f"it has {shapes:,} shapes, and its .dbf file {records:,} records")
 
 
 def _reading(path: Path) -> AbstractContextManager[None]:
-    return gdal_calls(path, InputError, "cannot be read", "Check that it is a whole, undamaged map file.")
+    text = "`encoding=` names the encoding of its text" if path.suffix.lower() == ".shp" else "its text is UTF-8"
+    return gdal_calls(path, InputError, "cannot be read", f"Check that it is a whole map file, and that {text}.")

@@ -1,8 +1,9 @@
-"""Reading GeoJSON. GDAL does the work, but drops or changes a few things, so it is checked against `json`."""
+"""Reading GeoJSON. GDAL parses it, but passes over a few things, so `json` is asked where there is a sign of one."""
 
 import json
+import mmap
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,127 +11,108 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import shapely
 
-from toposhape.arrays import Bools
 from toposhape.feedback import notice
-from toposhape.files.columns import text_array, to_numpy, unused_name
+from toposhape.files.columns import as_text, text_array, unused_name
+from toposhape.files.gdal import cut_short
 from toposhape.files.layer import Layer, Spool
-from toposhape.files.reading.gdal_layer import GdalLayer
-from toposhape.files.reading.wholeness import cut_short
+from toposhape.files.options import ReadOptions
+from toposhape.files.reading.gdal_layer import spooled
+from toposhape.files.wkb import to_shapely
 
-_FEATURES = re.compile(r'"features"\s*:\s*\[')
-_BETWEEN_FEATURES = re.compile(r"[\s,\x1e]*")
-_CHUNK = 2**20
+_MARKS = re.compile(
+    rb'"(?:(?P<feature>Feature")|(?P<geometry>geometry"\s*:)|(?P<id>id"\s*:)|(?P<crs>crs"\s*:\s*\{)'
+    rb"|(?P<long_integer>\s*:\s*-?\d{16}))"
+)
+_NEXT_VALUE = re.compile(r"[^\s\x1e]")
+_MIXED = "Property {!r} mixes values that no one type can hold, so it is read as text."
+_WIDEST = 0.5  # degrees: some 50 km, where the polygons of a large-scale map are metres across
 
 
-def read_geojson(path: Path, name: str, spool: Spool) -> Layer:
-    """One layer of the file. Text that looks like a date stays text, since JSON has no dates."""
-    is_collection = path.suffix.lower() in (".geojson", ".json")
-    layer = spool.keep(GdalLayer(path, name, {"@DATE_AS_STRING": "YES"} if is_collection else {}).layer())
-    if layer.crs is not None and layer.crs.is_geographic and not _could_be_degrees(layer):
-        layer = replace(layer, crs=None)  # GeoJSON is in degrees by default, but is often saved on a grid
+def read_geojson(path: Path, name: str | None, options: ReadOptions, spool: Spool) -> Layer:
+    """The file's one layer."""
+    layer = spooled(path, name, spool)
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        marks = Counter(mark.lastgroup for mark in _MARKS.finditer(text))
+        is_closed = text[-100:].rstrip().endswith(b"}")
+    # GDAL makes a column of the features' own ids only if some are text or negative, so any other is a property.
+    has_numbers = "id" in layer.attributes and pa.types.is_integer(layer.schema.field("id").type)
+    has_numbers = has_numbers and (pc.min(layer.column("id")).as_py() or 0) >= 0
+    is_plain = is_closed and marks["feature"] == marks["geometry"] == layer.row_count and not marks["long_integer"]
+    is_plain &= marks["id"] == layer.row_count * has_numbers
+    if not is_plain or any(wkb.null_count for wkb in layer.values(layer.geometry_column)):
+        layer = _checked(path, layer, list(_features(path)))
+    for field in layer.schema:  # GDAL calls it JSON where "10" and 10 occur in one property, but spells both alike
+        if isinstance(field.type, pa.JsonType) and any(map(_has_scalars, layer.values(field.name))):
+            layer = layer.recast({field.name: pa.field(field.name, pa.string())})
+            notice(_MIXED.format(field.name))
+    is_doubtful = layer.row_count and layer.crs and layer.crs.is_geographic
+    if is_doubtful and not _is_in_degrees(path, layer, options, states_crs=bool(marks["crs"])):
+        return replace(layer, crs=None)
+    return layer
 
-    survey = _Survey(_features(path, is_collection))
-    if not survey.ids:  # a lone feature or geometry, or another kind of JSON
+
+def _is_in_degrees(path: Path, layer: Layer, options: ReadOptions, *, states_crs: bool) -> bool:
+    """GeoJSON is in degrees by default, but is often saved on a national grid or in a site's own metres."""
+    boxes = shapely.bounds(to_shapely(next(layer.values(layer.geometry_column))[:1000]))
+    if (np.abs(boxes) > [360, 90, 360, 90]).any() or (not states_crs and (options.crs or options.units)):
+        return False
+    sizes = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
+    if is_site := not states_crs and (sizes > _WIDEST).sum() > (sizes <= _WIDEST).sum():
+        notice(f"{path.name} names no CRS, and in degrees its features would be over 50 km across, so it has none.")
+    return not is_site
+
+
+def _checked(path: Path, layer: Layer, features: Sequence[dict[str, Any]]) -> Layer:
+    """Refuse what GDAL dropped, and put back the ids that it changed and the integers that it rounded."""
+    if not features:  # a lone geometry
         return layer
-    _check_all_read(path, layer, np.array(survey.has_geometry))
-    for field in filter(survey.is_inexact, layer.schema):
-        values = [_properties(feature).get(field.name) for feature in _features(path, is_collection)]
-        layer = _with_values(layer, field.name, _as_text(values))
-        notice(f"Property {field.name!r} mixes values that no one type can hold, so it is read as text.")
-    if all(value is None for value in survey.ids):
+    if layer.row_count != len(features):
+        raise cut_short(path, f'only {layer.row_count:,} of its {len(features):,} items have "type": "Feature"')
+    is_null = (null for wkb in layer.values(layer.geometry_column) for null in wkb.is_null().to_pylist())
+    for number, (feature, lost) in enumerate(zip(features, is_null, strict=True), 1):
+        if lost and feature.get("geometry") is True:
+            raise cut_short(path, f"the geometry of feature number {number:,} is not valid GeoJSON")
+    properties = [dict(each["properties"]) if isinstance(each.get("properties"), dict) else {} for each in features]
+    for name in [field.name for field in layer.schema if field.type == pa.float64()]:
+        if any(type(row.get(name)) is int and abs(row[name]) > 2**53 for row in properties):
+            layer = _with_values(layer, name, _texts([row.get(name) for row in properties]))
+            notice(_MIXED.format(name))
+    ids = [feature.get("id") for feature in features]
+    if all(value is None for value in ids):
         return layer
-    # Any other "id" column is GDAL's own rendering of these ids.
-    name = unused_name("fid", layer.schema.names) if "id" in survey.kinds else "id"
-    whole = all(value is None or (type(value) is int and abs(value) < 2**63) for value in survey.ids)
-    layer = _with_values(layer, name, pa.array(survey.ids, pa.int64()) if whole else _as_text(survey.ids))
-    return replace(layer, id_column=name)
+    name = unused_name("fid", layer.schema.names) if any("id" in row for row in properties) else "id"
+    is_whole = all(value is None or (type(value) is int and abs(value) < 2**63) for value in ids)
+    return replace(_with_values(layer, name, pa.array(ids, pa.int64()) if is_whole else _texts(ids)), id_column=name)
 
 
-class _Survey:
-    """What `json` finds in the features."""
+def _features(path: Path) -> Iterator[dict[str, Any]]:
+    """The features of a collection, of a sequence or alone, with only True or False for each geometry."""
 
-    def __init__(self, features: Iterator[dict[str, Any]]) -> None:
-        self.ids: list[Any] = []
-        self.has_geometry: list[bool] = []
-        self.kinds: dict[str, set[type]] = defaultdict(set)
-        self._long_integers: set[str] = set()
-        for feature in features:
-            shape = feature.get("geometry")
-            self.ids.append(feature.get("id"))
-            self.has_geometry.append(isinstance(shape, dict) and shape.get("coordinates") not in (None, [], [[]]))
-            for name, value in _properties(feature).items():
-                self.kinds[name].add(type(value))
-                if type(value) is int and abs(value) > 2**53:
-                    self._long_integers.add(name)
+    def slim(value: dict[str, Any]) -> Any:
+        return value["coordinates"] not in (None, [], [[]]) if "coordinates" in value and "type" in value else value
 
-    def is_inexact(self, field: pa.Field) -> bool:
-        """Whether GDAL's column confuses "10" with 10, or rounds an integer."""
-        kinds = self.kinds.get(field.name, set()) - {type(None)}
-        return (str in kinds and len(kinds) > 1) or (field.name in self._long_integers and field.type == pa.float64())
+    decoder, end = json.JSONDecoder(object_hook=slim, strict=False), 0
+    text = path.read_text("utf-8-sig", "replace")
+    while start := _NEXT_VALUE.search(text, end):
+        try:
+            value, end = decoder.raw_decode(text, start.start())
+        except json.JSONDecodeError as error:
+            raise cut_short(path, f"line {error.lineno:,} is not valid JSON ({error.msg})") from error
+        if isinstance(value, dict):
+            members = [value] if value.get("type") == "Feature" else value.get("features") or [value]
+            yield from (member for member in members if isinstance(member, dict))
 
 
-def _properties(feature: dict[str, Any]) -> dict[str, Any]:
-    properties = feature.get("properties")
-    return properties if isinstance(properties, dict) else {}
+def _has_scalars(values: pa.Array) -> bool:
+    return pc.all(pc.match_substring_regex(as_text(values), r"^[\[{]")).as_py() is False
 
 
-def _check_all_read(path: Path, layer: Layer, has_geometry: Bools) -> None:
-    """GDAL passes over a feature or a geometry that it cannot make out."""
-    if layer.row_count != len(has_geometry):
-        raise cut_short(path, f'only {layer.row_count:,} of its {len(has_geometry):,} items have "type": "Feature"')
-    is_null = np.concatenate([to_numpy(wkb.is_null()) for wkb in layer.values(layer.geometry_column)])
-    if len(lost := np.flatnonzero(has_geometry & is_null)):
-        raise cut_short(path, f"the geometry of feature number {lost[0] + 1:,} is not valid GeoJSON")
-
-
-def _could_be_degrees(layer: Layer) -> bool:
-    sample = next(layer.values(layer.geometry_column), pa.nulls(0)).drop_null()[:1000].to_pylist()
-    coordinates = shapely.get_coordinates(shapely.from_wkb(np.array(sample, object), on_invalid="ignore"))
-    return not (np.abs(coordinates) > [360, 90]).any()
-
-
-def _features(path: Path, is_collection: bool) -> Iterator[dict[str, Any]]:
-    """The features one by one, without holding the whole file."""
-    decoder = json.JSONDecoder(strict=False)
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        text, position = file.read(_CHUNK), 0
-        if is_collection:
-            if not (start := _FEATURES.search(text)):
-                return
-            position = start.end()
-        while True:
-            position = _BETWEEN_FEATURES.match(text, position).end()  # type: ignore[union-attr]
-            if text.startswith("]", position):
-                return
-            try:
-                feature, position = decoder.raw_decode(text, position)
-            except json.JSONDecodeError as error:
-                more = file.read(max(_CHUNK, len(text) - position))
-                if not more and position == len(text):
-                    return
-                if not more:
-                    raise cut_short(path, f"a feature is not valid JSON ({error.msg})") from error
-                text, position = text[position:] + more, 0
-            else:
-                if isinstance(feature, dict):
-                    yield feature
-
-
-def _as_text(values: Sequence[Any]) -> pa.Array:
-    return text_array([v if v is None or isinstance(v, str) else json.dumps(v, ensure_ascii=False) for v in values])
+def _texts(values: Sequence[Any]) -> pa.Array:
+    return text_array([None if value is None else str(value) for value in values])
 
 
 def _with_values(layer: Layer, name: str, values: pa.Array) -> Layer:
-    """The layer with a column in place of its namesake, or else first."""
-    field, position = pa.field(name, values.type), layer.schema.get_field_index(name)
-    schema = layer.schema.insert(0, field) if position < 0 else layer.schema.set(position, field)
-
-    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        start = 0
-        for batch in layer.read([other for other in schema.names if other != name]):
-            yield batch.append_column(field, values.slice(start, len(batch))).select(columns)
-            start += len(batch)
-
-    return replace(layer, schema=schema, read=read)
+    return layer.with_column(pa.field(name, values.type), lambda start, batch: values.slice(start, len(batch)))

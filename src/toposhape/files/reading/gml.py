@@ -1,48 +1,68 @@
-"""Reading GML. GDAL writes a .gfs file beside what it reads, so every path here is that of a private copy."""
+"""Reading GML. GDAL writes a .gfs file beside what it reads, so it is given a private copy."""
 
-from collections.abc import Mapping
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.parsers import expat
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from toposhape.files.gdal import cut_short
 from toposhape.files.layer import Layer, Spool
-from toposhape.files.reading.gdal_layer import GdalLayer
+from toposhape.files.reading.gdal_layer import spooled
 from toposhape.files.reading.retyping import with_exact_types, with_timestamps
-from toposhape.files.reading.wholeness import cut_short
+from toposhape.files.sidecars import sidecar
 
 
-def read_gml_layer(path: Path, name: str, counts: Mapping[str, int], spool: Spool) -> Layer:
-    """One layer, with its rows checked against the `counts` of the file's elements."""
-    layer = spool.keep(GdalLayer(path, name).layer())
-    if layer.row_count < counts.get(name, 0):
-        raise cut_short(
-            path, f"{name} number {layer.row_count + 1:,} of {counts[name]:,} has geometry that cannot be read"
-        )
-    return with_timestamps(layer)
+class Elements:
+    """What a file holds, by the elements' names. GDAL stops without a word at a feature that it cannot read."""
+
+    def __init__(self, path: Path) -> None:
+        self.features = Counter[str]()  # the elements that stand where GML puts features: inside a member of the root
+        self.properties = defaultdict[str, set[str]](set)  # those inside each kind of feature
+        self.links = set[str]()  # those that have an xlink:href
+        inside: list[str] = []
+
+        def enter(tag: str, attributes: dict[str, str]) -> None:
+            inside.append(name := tag.rpartition(":")[2])
+            if len(inside) == 3:
+                self.features[name] += 1
+            elif len(inside) == 4:
+                self.properties[inside[2]].add(name)
+            if attributes and any(key.endswith(":href") for key in attributes):
+                self.links.add(name)
+
+        parser = expat.ParserCreate()
+        parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: inside.pop()
+        try:
+            with path.open("rb") as file:
+                parser.ParseFile(file)
+        except (expat.ExpatError, ValueError, LookupError) as error:
+            raise cut_short(path, f"its XML is not well formed ({error})") from error
 
 
-def distrust_guesses(gfs: Path) -> None:
-    """Make GDAL read every attribute as a list of text. Its own guesses turn 0101 into 101, and drop repeated dates."""
-    tree = ElementTree.parse(gfs)
-    for definition in tree.iter("PropertyDefn"):
-        for detail in [*definition.findall("Subtype"), *definition.findall("Width")]:
-            definition.remove(detail)
-        for kind in definition.findall("Type"):
-            kind.text = "StringList"
-    tree.write(gfs, encoding="utf-8")
+@contextmanager
+def private_copy(path: Path, *schemas: str) -> Iterator[Path]:
+    """A temporary copy of a file, and of its sidecars with these suffixes."""
+    with tempfile.TemporaryDirectory(prefix="toposhape-") as folder:
+        copy = shutil.copyfile(path, Path(folder, path.name))  # first, as GDAL ignores a .gfs file that is older
+        for suffix in schemas:
+            if schema := sidecar(path, suffix):
+                shutil.copyfile(schema, copy.with_suffix(suffix))
+        yield copy
 
 
-def with_own_guesses(layer: Layer) -> Layer:
-    """Undo `distrust_guesses`: single values in place of lists, and types, wherever that loses nothing."""
-    for field in layer.schema:
-        if pa.types.is_list(field.type):
-            lengths = (pc.max(lists.value_lengths()).as_py() or 0 for lists in layer.values(field.name))
-            if max(lengths, default=0) <= 1:
-                layer = layer.with_changed(pa.field(field.name, pa.string()), _only_items)
-    return with_exact_types(layer)
-
-
-def _only_items(lists: pa.Array) -> pa.Array:
-    return pc.binary_join(lists.cast(pa.list_(pa.string())), "")
+def read_gml(copy: Path, name: str, elements: Elements, spool: Spool, *, is_typed: bool = True) -> Layer:
+    """One kind of feature. Where no schema gave the types, every column comes as text."""
+    layer, count = spooled(copy, name, spool), elements.features[name]
+    if layer.row_count < count:
+        raise cut_short(copy, f"{name} number {layer.row_count + 1:,} of {count:,} has geometry that cannot be read")
+    for link in [column for column in layer.attributes if column.endswith("_href")]:
+        bare = link.removesuffix("_href")
+        is_free = bare not in layer.attributes or layer.column(bare).null_count == layer.row_count
+        if is_free and bare.rpartition("|")[2] in elements.links:
+            layer = layer.without([bare]).recast({link: pa.field(bare, layer.schema.field(link).type)})
+    return with_timestamps(layer) if is_typed else with_exact_types(layer, layer.attributes)

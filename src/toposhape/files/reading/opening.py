@@ -12,11 +12,13 @@ import pyarrow as pa
 
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import unused_name
-from toposhape.files.layer import Layer, merged, table_reader
-from toposhape.files.options import UNITS, PathLike, ReadOptions, Wanted
+from toposhape.files.columns import text_array, unused_name
+from toposhape.files.layer import Layer, table_reader
+from toposhape.files.options import UNITS, PathLike, ReadOptions, Wanted, local_path
 from toposhape.files.reading.choosing import choose_layers
-from toposhape.files.reading.finding import MapFiles
+from toposhape.files.reading.finding import find_maps, plain_files
+from toposhape.files.reading.merging import merged
+from toposhape.files.reading.retyping import with_exact_types
 from toposhape.files.source import Source
 
 if TYPE_CHECKING:
@@ -35,16 +37,15 @@ def open_map(map: MapLike, options: ReadOptions = _DEFAULTS, *, wanted: Wanted =
     """Open a map for reading. `wanted` chooses among a file's layers; it does not filter a layer's rows."""
     if isinstance(map, Source):
         return map
-    if isinstance(map, str | os.PathLike):
-        return _open_files([Path(map)], options, wanted)
-    if isinstance(map, list | tuple) and map and all(isinstance(item, str | os.PathLike) for item in map):
-        return _open_files([Path(item) for item in map], options, wanted)
+    places = [map] if isinstance(map, str | os.PathLike) else map
+    if isinstance(places, list | tuple) and places and all(isinstance(place, str | os.PathLike) for place in places):
+        return _open_files([local_path(place) for place in places], options, wanted)
     from toposhape.files.frames import as_frame, frame_layer
 
     if options.layer or options.profile or options.label_from_layer:
         raise InputError("A map in memory has no layers or files. Leave out layer, label_from_layer and profile.")
     frame = as_frame(map)
-    return Source("The map", _placed(frame_layer(frame), options), options, frame=frame, in_memory=True)
+    return Source.of("The map", _placed(frame_layer(frame), options), options, frame=frame, in_memory=True)
 
 
 def table_source(
@@ -61,28 +62,29 @@ def table_source(
     """
     layer = Layer("map", table.schema, geometry_column, crs, len(table), table_reader(table), None, metres_per_unit)
     if like is None:
-        return Source("The map", layer, _DEFAULTS, in_memory=True)
+        return Source.of("The map", layer, _DEFAULTS, in_memory=True)
     options = replace(like.options, where=None, profile=None)
     layer_column = like.layer_column if like.layer_column in table.schema.names else None
-    return Source(like.name, layer, options, paths=like.paths, layer_column=layer_column, in_memory=True)
+    return Source.of(like.name, layer, options, paths=like.paths, layer_column=layer_column, in_memory=True)
 
 
 def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> Source:
     name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist. Check the path.")
-    files = MapFiles(paths)
     layer_column = None
     try:
+        found = find_maps(paths)
         if options.profile is not None:
             from toposhape.files.reading.profiled import read_profiled
 
-            layer = _placed(read_profiled(name, files, options), options)
+            layer = _placed(read_profiled(name, plain_files(found), options), options)
         else:
-            layers = [_placed(layer, options) for layer in choose_layers(name, files, options, wanted)]
+            chosen = choose_layers(name, plain_files(found), options, wanted)
+            layers = [_placed(layer, options) for layer, _ in chosen]
             if options.label_from_layer:
                 layers, layer_column = _with_layer_names(layers)
-            layer = merged(name, layers)
+            layer = with_exact_types(merged(name, layers), {key for _, file in chosen for key in file.partition})
     except OSError as error:
         raise InputError(
             f"{error.filename or name} cannot be read: {error.strerror or error}. Check the path, and for an archive "
@@ -90,7 +92,7 @@ def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> 
         ) from error
     if not layer.row_count:
         raise InputError(f"{name} has no features. Check that it is the right file.")
-    return Source(name, layer, options, paths=files.origins, layer_column=layer_column)
+    return Source.of(name, layer, options, paths=(*paths, *found), layer_column=layer_column)
 
 
 def _with_layer_names(layers: list[Layer]) -> tuple[list[Layer], str]:
@@ -100,7 +102,7 @@ def _with_layer_names(layers: list[Layer]) -> tuple[list[Layer], str]:
 
         return layers, layer_column(layers[0])
     column = unused_name("layer", [name for layer in layers for name in layer.schema.names])
-    return [layer.with_constant(column, layer.name) for layer in layers], column
+    return [layer.with_constant(column, text_array([layer.name])[0]) for layer in layers], column
 
 
 def _placed(layer: Layer, options: ReadOptions) -> Layer:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from toposhape.errors import InputError
-from toposhape.files.columns import BATCH_ROWS, converted, plain_type, to_numpy
-from toposhape.files.layer import UNIT_KEY, Layer, recorded_unit
+from toposhape.files.columns import BATCH_ROWS, converted, is_bytes, plain_type, to_numpy
+from toposhape.files.layer import UNIT_KEY, Layer
+from toposhape.files.options import ReadOptions
 
 _DEFAULT_CRS = "OGC:CRS84"  # where the metadata has no "crs" at all; null means unknown
+
+ROWS_KEY = b"toposhape:rows"
+"""Schema metadata: the number of rows that the file's extent and list of geometry types are true of."""
 
 
 def read_parquet(path: Path) -> Layer:
@@ -31,19 +34,19 @@ def read_parquet(path: Path) -> Layer:
             raise InputError(f"{path.name} has two columns of the same name. Rename one of them.")
         described = {name: column for name, column in geo["columns"].items() if name in schema.names}
         encodings = {name: column["encoding"].lower() for name, column in described.items()}
+        for name, encoding in encodings.items():
+            kind = plain_type(schema.field(name).type)
+            if not (is_bytes(kind) if encoding == "wkb" else pa.types.is_nested(kind)):
+                raise ValueError(f"column {name!r} holds {kind} as {encoding.upper()}, and not WKB or GeoArrow")
         main = described[geo["primary_column"]]
         crs = main.get("crs", _DEFAULT_CRS)
-        try:
-            crs = None if crs is None else pyproj.CRS.from_user_input(crs)
-        except pyproj.exceptions.CRSError as error:
-            raise ValueError("its CRS is not one that PROJ knows") from error
+        crs = None if crs is None else pyproj.CRS.from_user_input(crs)
+        boxes = {box for c in described.values() for box, *_ in c.get("covering", {}).get("bbox", {}).values()}
     for name, column in described.items():
         column["encoding"] = "WKB"
-        is_large = plain_type(schema.field(name).type) == pa.large_binary()
-        schema = schema.set(
-            schema.get_field_index(name), pa.field(name, pa.large_binary() if is_large else pa.binary())
-        )
-    schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo)})
+        kind = pa.large_binary() if plain_type(schema.field(name).type) == pa.large_binary() else pa.binary()
+        schema = schema.set(schema.get_field_index(name), pa.field(name, kind))
+    schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo), ROWS_KEY: str(row_count)})
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with _opened(path) as file:
@@ -55,10 +58,9 @@ def read_parquet(path: Path) -> Layer:
                     batch = batch.set_column(columns.index(name), field, converted(wkb, field.type))
                 yield batch
 
-    boxes = {column for column, *_ in main.get("covering", {}).get("bbox", {}).values() if column in schema.names}
-    unit = recorded_unit(schema.metadata.get(UNIT_KEY.encode()))
-    layer = Layer(path.stem, schema, geo["primary_column"], crs, row_count, read)
-    return replace(layer, metres_per_unit=unit, derived_columns=tuple(boxes))
+    unit = ReadOptions(units=schema.metadata.get(UNIT_KEY.encode(), b"").decode() or None).metres_per_unit()
+    derived = tuple(boxes.intersection(schema.names))
+    return Layer(path.stem, schema, geo["primary_column"], crs, row_count, read, None, unit, derived_columns=derived)
 
 
 @contextmanager
@@ -69,8 +71,8 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             yield file
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
-        reason = str(error).strip().rstrip(".")
+    except (pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+        reason = str(error).strip().rstrip(".")[:300]
         raise InputError(f"{path.name} cannot be read as GeoParquet: {reason}. Copy or export it again.") from error
 
 

@@ -1,25 +1,26 @@
 """Reading national GML by its `Profile`."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyproj
 
+from toposhape.arrays import Array, Bools
 from toposhape.errors import InputError
-from toposhape.files.columns import not_found, to_numpy
-from toposhape.files.layer import Layer, Spool, merged
+from toposhape.files.columns import not_found
+from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions
-from toposhape.files.reading.finding import MapFile, head, is_gml, private_copy
-from toposhape.files.reading.gml import read_gml_layer
+from toposhape.files.reading.finding import MapFile, format_of, head
+from toposhape.files.reading.gml import Elements, private_copy, read_gml
+from toposhape.files.reading.merging import merged
 from toposhape.files.reading.profiles import PROFILES, Profile
-from toposhape.files.reading.wholeness import count_xml_features
-from toposhape.files.sidecars import dataset_files
-from toposhape.files.sql import Expression
+from toposhape.files.sql import Expression, rows_where
 from toposhape.files.wkb import AREAS, type_codes
 
 
@@ -30,17 +31,34 @@ def read_profiled(name: str, files: Iterable[MapFile], options: ReadOptions) -> 
     if options.profile not in PROFILES:
         raise not_found("toposhape", "profile", str(options.profile), list(PROFILES))
     profile, spool = PROFILES[options.profile], Spool()
-    layers = [layer for file in files if _is_of(profile, file.path) for layer in _layers(file.path, profile, spool)]
+    layers, supplies, departures = list[Layer](), list[str](), dict[str, str]()
+    for path in (file.path for file in files if _is_of(profile, file.path)):
+        elements, start = Elements(path), head(path).decode("latin-1")
+        # Text that sorts the supplies by their day, and an update after a full supply of the same day.
+        is_update = bool(re.search(profile.update, start)) or profile.departure in elements.features
+        supply = "".join(re.findall(profile.day, start)[:1]) + ("+" if is_update else "")
+        for element in filter(elements.features.get, profile.features):
+            layer = _read(path, element, elements, profile, spool)
+            layers.append(layer.with_constant("feature", pa.scalar(profile.features[element])))
+            supplies.append(supply)
+        if profile.departure in elements.features:
+            with private_copy(path) as copy:
+                gone = read_gml(copy, profile.departure, elements, spool)
+            # One that has only left this chunk may arrive in another chunk of the same update.
+            for id, deleted in zip(gone.column(profile.id).to_pylist(), rows_where(gone, profile.deleted), strict=True):
+                departures[id] = max(departures.get(id, ""), supply + ("+" if deleted else ""))
     if not layers:
         raise InputError(
             f"{name} has no polygons in the GML of {profile.title}. Give the files as they were downloaded, "
             "or leave out `profile=`."
         )
-    layer = merged(name, layers)
-    # A feature that crosses the edge of a chunk is supplied in both.
-    ids = pa.chunked_array(layer.values(profile.id_column), pa.string())
-    is_first = to_numpy(pc.index_in(ids, ids)) == np.arange(len(ids))
-    return layer.filtered(is_first | to_numpy(ids.is_null()))
+    supplied = np.repeat(np.array(supplies, object), [layer.row_count for layer in layers])
+    layer = replace(merged(name, layers), crs=pyproj.CRS(profile.crs))
+    is_area = np.concatenate([np.isin(type_codes(wkb) % 1000, AREAS) for wkb in layer.values(layer.geometry_column)])
+    layer = layer.filtered(is_area & _is_latest(layer, profile, supplied, departures) & rows_where(layer, profile.keep))
+    cases = " ".join(f"WHEN {condition} THEN '{name}'" for name, condition in profile.classes.items())
+    rule, field = Expression(f"CASE {cases} END", layer.schema), pa.field("class", pa.string())
+    return layer.with_column(field, lambda _, batch: pa.array(rule.values(batch), field.type), *rule.columns)
 
 
 def refuse_national_format(path: Path) -> None:
@@ -54,42 +72,35 @@ def refuse_national_format(path: Path) -> None:
 
 
 def _is_of(profile: Profile, path: Path) -> bool:
-    return is_gml(path) and profile.signature in head(path)
+    return format_of(path) == "gml" and profile.signature in head(path)
 
 
-def _layers(path: Path, profile: Profile, spool: Spool) -> Iterator[Layer]:
-    counts = count_xml_features(path)
-    for feature in filter(counts.get, profile.features):
-        with private_copy(path) as copy:
-            for schema in dataset_files(copy)[1:]:
-                schema.unlink()
-            _write_gfs(copy.with_suffix(".gfs"), profile, feature)
-            layer = read_gml_layer(copy, feature, counts, spool)
-        layer = replace(layer, crs=pyproj.CRS(profile.crs)).with_constant("feature", feature)
-        is_area = [np.isin(type_codes(wkb) % 1000, AREAS) for wkb in layer.values(layer.geometry_column)]
-        yield _with_class(layer.filtered(np.concatenate(is_area) & layer.rows_where(profile.keep)), profile)
+def _is_latest(layer: Layer, profile: Profile, supplied: Array, departures: dict[str, str]) -> Bools:
+    """Whether each row is the newest version of a feature that has not departed since. Chunks repeat features too."""
+    rows = pd.DataFrame({name: layer.column(name).to_pandas() for name in (profile.id, *profile.version)})
+    rows = rows.assign(supply=supplied).sort_values([*profile.version, "supply"], ascending=False, kind="stable")
+    ids = rows[profile.id]
+    is_latest = (ids.isna() | ~ids.duplicated()) & (rows["supply"] >= ids.map(lambda id: departures.get(id, "")))
+    return np.asarray(is_latest.sort_index(), bool)
 
 
-def _with_class(layer: Layer, profile: Profile) -> Layer:
-    cases = " ".join(f"WHEN {condition} THEN '{name}'" for name, condition in profile.classes.items())
-    expression = Expression(f"CASE {cases} END", layer.schema)
-    field = pa.field("class", pa.string())
-    return layer.with_column(field, expression.columns, lambda batch: pa.array(expression.values(batch), field.type))
-
-
-def _write_gfs(path: Path, profile: Profile, feature: str) -> None:
+def _read(path: Path, element: str, elements: Elements, profile: Profile, spool: Spool) -> Layer:
     """Tell GDAL what to read, so that it neither guesses types nor takes a label's point for the outline."""
 
     def add(parent: ElementTree.Element, tag: str, **texts: str) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
+        child = ElementTree.SubElement(parent, tag)
         for name, text in texts.items():
-            ElementTree.SubElement(element, name).text = text
-        return element
+            ElementTree.SubElement(child, name).text = text
+        return child
 
-    root = ElementTree.Element("GMLFeatureClassList")
-    kind = add(root, "GMLFeatureClass", Name=feature, ElementPath=feature)
-    add(kind, "GeomPropertyDefn", Name="geometry", ElementPath=profile.features[feature])
-    for name, (element, type_name) in profile.attributes.items():
+    root, present = ElementTree.Element("GMLFeatureClassList"), elements.properties[element]
+    kind = add(root, "GMLFeatureClass", Name=element, ElementPath=element)
+    outline = min((name for name in present if name.startswith(profile.outline)), default=profile.outline)
+    add(kind, "GeomPropertyDefn", Name="geometry", ElementPath=outline)
+    for name, (type_name, *places) in profile.attributes.items():
+        place = next((place for place in places if place.partition("|")[0] in present), name)
         types = {"Type": "String", "Subtype": "Date"} if type_name == "Date" else {"Type": type_name}
-        add(kind, "PropertyDefn", Name=name, ElementPath=element, **types)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8")
+        add(kind, "PropertyDefn", Name=name, ElementPath=place, **types)
+    with private_copy(path) as copy:
+        ElementTree.ElementTree(root).write(copy.with_suffix(".gfs"), encoding="utf-8")
+        return read_gml(copy, element, elements, spool)

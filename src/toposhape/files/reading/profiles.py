@@ -9,19 +9,20 @@ class Profile:
     """Where a national GML format keeps its current ground-level polygons, their ids and their classes."""
 
     title: str
-    signature: bytes
-    """Found near the start of every file."""
+    signature: bytes  # found near the start of every file
     crs: str
-    features: Mapping[str, str]
-    """Each kind of feature's element, and the element inside it that holds its outline."""
-    attributes: Mapping[str, tuple[str, str]]
-    """Each column's path of elements inside a feature, and its type, both as in GDAL's .gfs files."""
-    id_column: str
-    """Rows with the same value here are one feature."""
-    keep: str
-    """An SQL condition on the attributes and on ``feature``, the element's name."""
-    classes: Mapping[str, str]
-    """Each class's SQL condition. The first that holds decides."""
+    features: Mapping[str, str]  # each kind of feature's element, and what the column ``feature`` calls it
+    outline: str  # how the name starts of the element inside a feature that holds its outline
+    attributes: Mapping[str, tuple[str, ...]]  # each column's .gfs type, and any paths to it besides its own name
+    id: str  # the column in which the versions of a feature agree
+    version: tuple[str, ...]  # the columns that sort them from old to new
+    keep: str  # an SQL condition on the columns
+    classes: Mapping[str, str]  # each class's SQL condition; the first that holds decides
+    # For formats with change-only updates:
+    day: str = "$^"  # a pattern for the day on which a file was made
+    update: str = "$^"  # a pattern for the start of an update
+    departure: str = ""  # the element that takes a feature away
+    deleted: str = ""  # an SQL condition on it: the feature is gone from every chunk
 
 
 def _group(*names: str) -> str:
@@ -32,21 +33,27 @@ OSMM = Profile(
     title="Ordnance Survey MasterMap",
     signature=b"ordnancesurvey.co.uk/xml/namespaces/osgb",
     crs="EPSG:27700",
-    features={"TopographicArea": "polygon"},
+    features={"TopographicArea": "TopographicArea"},
+    outline="polygon",
     attributes={
-        "featureCode": ("featureCode", "Integer"),
-        "version": ("version", "Integer"),
-        "versionDate": ("versionDate", "Date"),
-        "theme": ("theme", "StringList"),
-        "calculatedAreaValue": ("calculatedAreaValue", "Real"),
-        "changeDate": ("changeHistory|changeDate", "StringList"),
-        "reasonForChange": ("changeHistory|reasonForChange", "StringList"),
-        "descriptiveGroup": ("descriptiveGroup", "StringList"),
-        "descriptiveTerm": ("descriptiveTerm", "StringList"),
-        "make": ("make", "String"),
-        "physicalLevel": ("physicalLevel", "Integer"),
+        "featureCode": ("Integer",),
+        "version": ("Integer",),
+        "versionDate": ("Date",),
+        "theme": ("StringList",),
+        "calculatedAreaValue": ("Real",),
+        "changeDate": ("StringList", "changeHistory|changeDate"),
+        "reasonForChange": ("StringList", "changeHistory|reasonForChange"),
+        "descriptiveGroup": ("StringList",),
+        "descriptiveTerm": ("StringList",),
+        "make": ("String",),
+        "physicalLevel": ("Integer",),
     },
-    id_column="fid",
+    id="fid",
+    version=("version",),
+    day=r"queryTime>\s*([\d-]{10})",
+    update="queryChangeSinceDate",
+    departure="DepartedFeature",
+    deleted="reasonForDeparture IS NOT 'Vacated'",
     keep=f"{_group('Landform')} IS NOT 1 AND physicalLevel IS NOT 51",  # both lie on top of other polygons
     classes={
         "building": _group("Building", "Glasshouse"),
@@ -63,42 +70,40 @@ OSMM = Profile(
     },
 )
 
+# The kinds that divide up the ground, as CityGML and GML light call them. Furniture, hedges and districts lie on top.
+_BGT_FEATURES = [
+    ("BuildingPart", "Pand"), ("TrafficArea", "Wegdeel"), ("AuxiliaryTrafficArea", "OndersteunendWegdeel"),
+    ("PlantCover", "BegroeidTerreindeel"), ("OnbegroeidTerreindeel",), ("Waterdeel",), ("OndersteunendWaterdeel",),
+    ("BridgeConstructionElement", "Overbruggingsdeel"), ("TunnelPart", "Tunneldeel"), ("Kunstwerkdeel",),
+    ("OverigBouwwerk",), ("Scheiding",), ("OverigeScheiding",), ("OverigeConstructie",), ("OngeclassificeerdObject",),
+]  # fmt: skip
+
 BGT = Profile(
     title="the Dutch BGT",
     signature=b"geostandaarden.nl/imgeo",
     crs="EPSG:28992",
-    features={
-        "BuildingPart": "geometrie2dGrondvlak",
-        "TrafficArea": "geometrie2dWegdeel",
-        "AuxiliaryTrafficArea": "geometrie2dOndersteunendWegdeel",
-        "PlantCover": "geometrie2dBegroeidTerreindeel",
-        "OnbegroeidTerreindeel": "geometrie2dOnbegroeidTerreindeel",
-        "Waterdeel": "geometrie2dWaterdeel",
-        "OndersteunendWaterdeel": "geometrie2dOndersteunendWaterdeel",
-        "BridgeConstructionElement": "geometrie2dOverbruggingsdeel",
-        "Kunstwerkdeel": "geometrie2dOverigeConstructie",
-        "OverigBouwwerk": "geometrie2dOverigeConstructie",
-        "Scheiding": "geometrie2dOverigeConstructie",
-        "OngeclassificeerdObject": "geometrie2dOngeclassificeerdObject",
-    },
+    features={element: names[0] for names in _BGT_FEATURES for element in names},
+    outline="geometrie2d",
     attributes={
-        "lokaalID": ("identificatie|NEN3610ID|lokaalID", "String"),
-        "bronhouder": ("bronhouder", "String"),
-        "creationDate": ("creationDate", "Date"),
-        "terminationDate": ("terminationDate", "String"),
-        "eindRegistratie": ("eindRegistratie", "String"),
-        "relatieveHoogteligging": ("relatieveHoogteligging", "Integer"),
-        "bgt-status": ("bgt-status", "String"),
-        "plus-status": ("plus-status", "String"),
-        "function": ("function", "String"),
-        "bgt-class": ("class", "String"),
-        "surfaceMaterial": ("surfaceMaterial", "String"),
-        "bgt-fysiekVoorkomen": ("bgt-fysiekVoorkomen", "String"),
-        "bgt-type": ("bgt-type", "String"),
-        "plus-type": ("plus-type", "String"),
-        "identificatieBAGPND": ("identificatieBAGPND", "String"),
+        "lokaalID": ("String", "identificatie|NEN3610ID|lokaalID", "identificatie.lokaalID"),
+        "bronhouder": ("String",),
+        "creationDate": ("Date", "objectBeginTijd"),
+        "terminationDate": ("String", "objectEindTijd"),
+        "tijdstipRegistratie": ("String",),
+        "eindRegistratie": ("String",),
+        "relatieveHoogteligging": ("Integer",),
+        "bgt-status": ("String",),
+        "plus-status": ("String",),
+        "function": ("String", "bgt-functie"),
+        "bgt-class": ("String", "class"),
+        "surfaceMaterial": ("String",),
+        "bgt-fysiekVoorkomen": ("String",),
+        "bgt-type": ("String",),
+        "plus-type": ("String",),
+        "identificatieBAGPND": ("String",),
     },
-    id_column="lokaalID",
+    id="lokaalID",
+    version=("tijdstipRegistratie", "eindRegistratie", "terminationDate"),
     keep="""relatieveHoogteligging = 0 AND eindRegistratie IS NULL AND terminationDate IS NULL
         AND coalesce("plus-status", '') NOT IN ('plan', 'historie')""",
     classes={
@@ -110,7 +115,7 @@ BGT = Profile(
             OR feature = 'TrafficArea' AND function IN ('inrit', 'parkeervlak')""",
         "rail": "feature = 'TrafficArea' AND function = 'spoorbaan'",
         "road": "feature = 'TrafficArea'",
-        "structure": "feature IN ('BridgeConstructionElement', 'Kunstwerkdeel', 'OverigBouwwerk', 'Scheiding')",
+        "structure": "feature <> 'OngeclassificeerdObject'",
     },
 )
 

@@ -1,7 +1,8 @@
 """Giving columns of text their types, wherever that changes no value."""
 
+from collections.abc import Collection
+
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from toposhape.files.gdal import is_date_time
 from toposhape.files.layer import Layer
@@ -9,14 +10,17 @@ from toposhape.files.layer import Layer
 _CANDIDATES = (pa.int64(), pa.float64(), pa.date32(), pa.bool_())
 
 
-def with_exact_types(layer: Layer) -> Layer:
-    """For formats without types. A column gets one only if every value is spelt the same in it, so 0101 stays text."""
-    for field in layer.schema:
-        if field.type == pa.string() and any(values.null_count < len(values) for values in layer.values(field.name)):
-            fitting = (kind for kind in _CANDIDATES if all(_same_spelling(v, kind) for v in layer.values(field.name)))
-            if kind := next(fitting, None):
-                layer = _retyped(layer, field.name, kind)
-    return layer
+def with_exact_types(layer: Layer, names: Collection[str]) -> Layer:
+    """For text without types. A column gets one only if every value is spelt the same in it, so 0101 stays text."""
+    names = [field.name for field in layer.schema if field.type == pa.string() and field.name in names]
+    # A real number may be spelt 2 or 2.0, but not both ways in one column, which would merge two labels.
+    candidates = [*((kind, "") for kind in _CANDIDATES), (pa.float64(), ".0")]
+    fitting: dict[str, list[tuple[pa.DataType, str]]] = {}
+    for batch in layer.batches(names) if names else ():
+        for name in names:
+            if texts := batch[name].drop_null():
+                fitting[name] = [form for form in fitting.get(name, candidates) if _same_spelling(texts, *form)]
+    return layer.recast({name: pa.field(name, forms[0][0]) for name, forms in fitting.items() if forms})
 
 
 def with_timestamps(layer: Layer) -> Layer:
@@ -24,21 +28,18 @@ def with_timestamps(layer: Layer) -> Layer:
 
     The other columns stay ISO text, tagged so that they are written back as date-times, each with its own zone.
     """
-    for field in filter(is_date_time, layer.schema):
-        layer = layer.with_changed(field, lambda texts: pc.utf8_rtrim(texts, "\0"))  # a File Geodatabase's are padded
-        zones = set()
-        for texts in layer.values(field.name):
-            found = pc.extract_regex(texts.drop_null(), r"(?P<zone>Z|[+-]\d\d:\d\d|)$")
-            zones.update(found.field("zone").unique().to_pylist())
-        zone = min(zones, default="")
-        kind = pa.timestamp("ms", "UTC" if zone == "Z" else zone or None)
-        if len(zones) <= 1 and all(_parsed(texts, kind) is not None for texts in layer.values(field.name)):
-            layer = _retyped(layer, field.name, kind)
-    return layer
+    import pyarrow.compute as pc
 
-
-def _retyped(layer: Layer, name: str, kind: pa.DataType) -> Layer:
-    return layer.with_changed(pa.field(name, kind), lambda texts: texts.cast(kind))
+    tagged = {field.name: field for field in layer.schema if is_date_time(field)}
+    layer = layer.recast(tagged, lambda texts, _: pc.utf8_rtrim(texts, "\0"))  # a File Geodatabase's are padded
+    kinds: dict[str, set[pa.DataType]] = {name: set() for name in tagged}
+    for batch in layer.batches(list(tagged)) if tagged else ():
+        for name, found in kinds.items():
+            for zone in pc.extract_regex(batch[name].drop_null(), r"(?P<z>Z|[+-]\d\d:\d\d|)$").field(0).unique():
+                kind = pa.timestamp("ms", zone.as_py().replace("Z", "UTC") or None)
+                found.add(pa.string() if _parsed(batch[name], kind) is None else kind)
+    agreed = {name: next(iter(found), pa.timestamp("ms")) for name, found in kinds.items() if len(found) < 2}
+    return layer.recast({name: pa.field(name, kind) for name, kind in agreed.items() if kind != pa.string()})
 
 
 def _parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
@@ -48,12 +49,11 @@ def _parsed(texts: pa.Array, kind: pa.DataType) -> pa.Array | None:
         return None
 
 
-def _same_spelling(texts: pa.Array, kind: pa.DataType) -> bool:
-    if (values := _parsed(texts, kind)) is None:
+def _same_spelling(texts: pa.Array, kind: pa.DataType, after_whole_numbers: str) -> bool:
+    import pyarrow.compute as pc
+
+    values = _parsed(texts, kind)
+    if values is None or (kind == pa.float64() and not pc.all(pc.is_finite(values)).as_py()):
         return False
     spelt = values.cast(pa.string())
-    if kind != pa.float64():
-        return bool(spelt.equals(texts))
-    # Either spelling of a whole number will do, but not both, which would merge two labels.
-    spellings = spelt, pc.replace_substring_regex(spelt, r"^(-?\d+)$", r"\1.0")
-    return pc.all(pc.is_finite(values)).as_py() is not False and any(spelling.equals(texts) for spelling in spellings)
+    return bool(texts.equals(pc.replace_substring_regex(spelt, r"^(-?\d+)$", rf"\1{after_whole_numbers}")))

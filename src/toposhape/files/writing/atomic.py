@@ -4,21 +4,24 @@ import glob
 import os
 import shutil
 import tempfile
+import uuid
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
+
 from toposhape.errors import OutputError
 from toposhape.files.class_map import class_map_file
-from toposhape.files.options import PathLike
-from toposhape.files.sidecars import SIDECARS, dataset_files, shared_prj, sidecar_paths
+from toposhape.files.options import PathLike, local_path
+from toposhape.files.sidecars import SIDECARS, dataset_files, prj_twin, sidecar
 from toposhape.files.source import Source
 
 
 def check_path(out: PathLike, inputs: Iterable[Source] = (), *, overwrite: bool) -> None:
     """Refuse a path that cannot be written, or whose writing would destroy something."""
-    out = Path(out)
+    out = local_path(out, OutputError)
     try:
         if not out.absolute().parent.is_dir():
             raise OutputError(f"The folder {out.parent} does not exist. Create it, or write somewhere else.")
@@ -47,8 +50,9 @@ def _check_outside(out: Path, path: Path) -> None:
     """Refuse a file that is, or would become, a part of the map at `path`."""
     for file in [path, *dataset_files(path)]:
         check_spares(out, file, "the input")
-    inside = path.suffix.lower() == ".gdb" and out.resolve().is_relative_to(path.resolve())
-    if inside or out.resolve() in sidecar_paths(path.resolve()):
+    out, path = out.resolve(), path.resolve()
+    is_sidecar = out.with_suffix(path.suffix) == path and out.suffix.lower() in SIDECARS.get(path.suffix.lower(), ())
+    if is_sidecar or (path.suffix.lower() == ".gdb" and out.is_relative_to(path)):
         raise _is_read(out, "the input")
 
 
@@ -67,38 +71,63 @@ def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
     target = Path(out).resolve()
     prefix = f".{target.name[:50]}.partial-{zlib.crc32(os.fsencode(target.name)):08x}-"
     try:
-        for abandoned in target.parent.glob(glob.escape(prefix) + "*"):  # by a run that was killed
-            shutil.rmtree(abandoned, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as stage:
-            new = Path(stage, target.name)
-            yield new
-            _swap_in(new, target, overwrite)
+        with _only_writer(target.with_name(prefix[:-1] + ".lock"), target):
+            for abandoned in target.parent.glob(glob.escape(prefix) + "*"):  # by a run that was killed
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as stage:
+                new = Path(stage, target.name)
+                yield new
+                _swap_in(new, target, overwrite)
     except OSError as error:
         raise _cannot_write(Path(out), error) from error
 
 
+@contextmanager
+def _only_writer(lock_file: Path, target: Path) -> Iterator[None]:
+    try:
+        held = filelock.FileLock(lock_file).acquire(blocking=False)
+    except filelock.Timeout:
+        raise OutputError(f"Another run is writing {target}. Wait for it to end, or choose another name.") from None
+    with held:
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # on Windows, filelock removes it once it is closed
+                lock_file.unlink()
+
+
 def _swap_in(new: Path, target: Path, overwrite: bool) -> None:
-    shared = shared_prj(target)
+    shared = sidecar(target, ".prj") if prj_twin(target) else None
     companions = [file for file in new.parent.iterdir() if file != new and target.with_name(file.name) != shared]
     for file in [new, *companions]:
         check_path(target.with_name(file.name), overwrite=overwrite)
     if target.exists() and target.is_dir() != new.is_dir():
         raise OutputError(f"{target} is a {'folder' if target.is_dir() else 'file'}. Give the output another name.")
-    for file in companions:
-        file.replace(target.with_name(file.name))
     # An old index, CRS or journal would be taken for the new file's own.
-    for suffix in SIDECARS.get(target.suffix.lower(), ()):
-        if target.exists() and new.with_suffix(suffix) not in companions and target.with_suffix(suffix) != shared:
-            target.with_suffix(suffix).unlink(missing_ok=True)
-    _move(new, target)
+    for suffix in SIDECARS.get(target.suffix.lower(), ()) if target.exists() else ():
+        if (old := sidecar(target, suffix)) and old != shared and new.with_name(old.name) not in companions:
+            old.unlink()
+    for file in [*companions, new]:
+        _move(file, target.with_name(file.name))
 
 
 def _move(new: Path, target: Path) -> None:
-    if new.is_dir() and target.is_dir():
+    if target.exists():
+        shutil.copymode(target, new)  # a private file stays private
+    if not (new.is_dir() and target.is_dir()):
+        new.replace(target)
+    elif target.suffix.lower() != ".gdb":
         for entry in new.iterdir():
             _move(entry, target / entry.name)
-    else:
-        new.replace(target)
+    else:  # its files make sense only together. The old ones wait where no later run would tidy them away.
+        aside = target.with_name(f".{target.name}.replaced-{uuid.uuid4().hex[:8]}")
+        try:
+            target.rename(aside)
+            new.rename(target)
+        finally:
+            if not target.exists():
+                aside.rename(target)
+            shutil.rmtree(aside, ignore_errors=True)
 
 
 def _cannot_write(out: Path, error: OSError) -> OutputError:

@@ -11,22 +11,21 @@ import shapely
 from toposhape.feedback import notice
 from toposhape.files.columns import as_text, unused_name
 from toposhape.files.drawings.units import INSUNITS
+from toposhape.files.layer import Layer
 from toposhape.files.options import UNITS
-from toposhape.files.source import Source
 from toposhape.files.wkb import to_shapely
-from toposhape.files.writing.rows import Rows
 from toposhape.palette import class_colours
 
 _NOT_IN_NAMES = re.compile(r'[<>/\\":;?*|=,`\'\x00-\x1f\x7f-\x9f\U00010000-\U0010ffff]')
 _NO_CLASS = "0"  # the layer that every drawing has
 
 
-def write_dxf(rows: Rows, path: Path, name: str) -> None:
+def write_dxf(rows: Layer, path: Path) -> None:
     """Write a drawing. Unlike the other formats, it is held in memory first."""
     from ezdxf import zoom
     from ezdxf.filemanagement import new
 
-    table = pa.Table.from_batches(rows.without_arcs().batches, rows.schema)
+    table = pa.Table.from_batches(rows.batches(), rows.schema)
     column = rows.class_column or ("Layer" if "Layer" in rows.schema.names else None)
     labels = as_text(table[column].combine_chunks()).to_pylist() if column else [None] * len(table)
     geometries = to_shapely(table[rows.geometry_column].cast(pa.large_binary()).combine_chunks())
@@ -36,7 +35,7 @@ def write_dxf(rows: Rows, path: Path, name: str) -> None:
     notice(f"{path.name}, being DXF, keeps {kept}; no other attribute, and no CRS.{left_out}")
 
     # The first version with true colours. Later ones are in UTF-8, which GDAL, and so QGIS, misreads.
-    document = new("R2004", units=_insunits(rows.source))
+    document = new("R2004", units=_insunits(rows))
     layers = _layer_names(sorted({label for label in labels if label}))
     for number, (layer, colour) in enumerate(zip(layers.values(), class_colours(list(layers)), strict=True)):
         if layer not in document.layers:
@@ -77,7 +76,7 @@ def _layer_names(classes: list[str]) -> dict[str, str]:
     return names
 
 
-def _insunits(source: Source) -> int:
+def _insunits(source: Layer) -> int:
     """The header's code for the map's unit; 0 for none."""
     metres = source.metres_per_unit
     if metres is None and source.crs is not None and source.crs.is_projected:

@@ -11,10 +11,9 @@ import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats
 from toposhape.errors import OutputError
-from toposhape.feedback import notice
-from toposhape.files.columns import as_text, converted, is_bytes, is_text, listed, plain_type, to_numpy, unused_name
+from toposhape.files.columns import as_text, is_bytes, is_text, listed, plain_type, to_numpy, unused_name
 from toposhape.files.gdal import DATE_TIME, is_date_time
-from toposhape.files.writing.rows import Rows
+from toposhape.files.layer import Layer
 
 Values: TypeAlias = Callable[[], Iterator[pa.Array]]
 Choice: TypeAlias = tuple[pa.DataType | None, str | None]
@@ -35,69 +34,37 @@ class Abilities:
     date_times: bool = True
     nan: bool = True
     infinity: bool = True
-    nul: bool = False
-    """Whether text may hold the character that ends a string in C."""
+    nul: bool = False  # whether text may hold the character that ends a string in C
     case_matters: bool = False
-    name_bytes: int | None = None
-    reserved: str | None = None
-    """A name that no column may have."""
-    fixed_width: bool = False
-    """Whether values are padded text in columns of limited width, as in dBASE."""
+    reserved: str | None = None  # a name that no column may have
+    dbase: bool = False  # names of 10 bytes, and values as padded text in columns of limited width
+    arcgis: bool = False  # older versions have neither 64-bit integers nor fractions of a second
 
 
-def check_attributes(rows: Rows, abilities: Abilities) -> None:
-    """Refuse the attributes that have no faithful form."""
-    _plan(rows, abilities)
+def fitted(layer: Layer, abilities: Abilities) -> Layer:
+    """The layer with names and types that the format can hold, and remarks on what that changes."""
 
+    def values(name: str) -> Iterator[pa.Array]:
+        return (part.cast(plain_type(part.type)) for part in (layer.values(name) if name not in added else ()))
 
-def fitted(rows: Rows, abilities: Abilities) -> Rows:
-    """The rows with names and types that the format can hold."""
-    fields, remarks = _plan(rows, abilities)
-    for remark in remarks:
-        notice(remark)
-    schema = pa.schema(fields.values())
-    batches = (
-        pa.RecordBatch.from_arrays(
-            [converted(batch[name], field.type) for name, field in fields.items()], schema=schema
-        )
-        for batch in rows.batches
-    )
-    id_column, class_column = (name and fields[name].name for name in (rows.id_column, rows.class_column))
-    geometry = fields[rows.geometry_column].name
-    return replace(
-        rows, schema=schema, batches=batches, geometry_column=geometry, id_column=id_column, class_column=class_column
-    )
-
-
-def _plan(rows: Rows, abilities: Abilities) -> tuple[dict[str, pa.Field], list[str]]:
-    """The field that each column is stored as, and what the user should be told."""
-    skipped = rows.source.layer.derived_columns
-    names = _stored_names(
-        [name for name in rows.schema.names if name not in (*skipped, rows.geometry_column)], abilities
-    )
-    fields, changes = {}, dict[str, list[str]]()
+    added = layer.added_columns
+    layer = layer.without(layer.derived_columns)
+    names, fields, changes = _stored_names(layer.attributes, abilities), {}, dict[str, list[str]]()
     for name, stored_name in names.items():
-        field = rows.schema.field(name)
-        kind, change = _choose(field, partial(_plain_values, rows, name), abilities)
+        field = layer.schema.field(name)
+        kind, change = _choose(field, partial(values, name), abilities)
         fields[name] = pa.field(stored_name, kind or pa.string(), metadata=_metadata(field, kind))
-        if change and (name in rows.source.schema.names or kind == pa.string()):  # a measure's last digit is no loss
+        if change:
             changes.setdefault(change, []).append(name)
-    geometry = rows.schema.field(rows.geometry_column)
+    geometry = layer.schema.field(layer.geometry_column)
     fields[geometry.name] = geometry.with_name(unused_name(geometry.name, names.values()))
-
     remarks = [
-        f"In {abilities.format}, {listed(columns)} {'are' if columns[1:] else 'is'} written {change}."
+        f"In {abilities.format}, {listed(columns, 8)} {'are' if columns[1:] else 'is'} written {change}."
         for change, columns in changes.items()
     ]
-    if renamed := [f"{old!r} as {new!r}" for old, new in names.items() if old != new]:
-        remarks.append(
-            f"Some names are too long, taken or not allowed in {abilities.format}. Writing {', '.join(renamed)}."
-        )
-    return fields, remarks
-
-
-def _plain_values(rows: Rows, name: str) -> Iterator[pa.Array]:
-    return (values.cast(plain_type(values.type)) for values in rows.preview(name))
+    if renamed := ", ".join(f"{old!r} as {new!r}" for old, new in names.items() if old != new):
+        remarks.append(f"Some names are too long, taken or not allowed in {abilities.format}. Writing {renamed}.")
+    return replace(layer.recast(fields), remarks=(*layer.remarks, *remarks))
 
 
 def _stored_names(names: list[str], abilities: Abilities) -> dict[str, str]:
@@ -105,9 +72,9 @@ def _stored_names(names: list[str], abilities: Abilities) -> dict[str, str]:
         return {name: name for name in names}
 
     def free_name(name: str) -> str:
-        usable = name.strip().replace(":", "_") if abilities.fixed_width else name
+        usable = name.strip().replace(":", "_") if abilities.dbase else name
         taken = [*stored.values(), *([name] if name == abilities.reserved else [])]
-        return unused_name(usable or "unnamed", taken, max_bytes=abilities.name_bytes)
+        return unused_name(usable or "unnamed", taken, max_bytes=10 if abilities.dbase else None)
 
     stored: dict[str, str] = {}
     for name in names:  # those that can stay as they are go first, so that a changed one never displaces them
@@ -134,7 +101,7 @@ def _choose(field: pa.Field, values: Values, abilities: Abilities) -> Choice:
             f"Column {field.name!r} has a NUL character, where {abilities.format} would cut the text off. "
             "Write GeoParquet (.parquet) instead."
         )
-    if abilities.fixed_width and kind is not None and is_text(kind):
+    if abilities.dbase and kind is not None and is_text(kind):
         return kind, _check_width(field.name, values, abilities) or change
     return kind, change
 
@@ -148,7 +115,7 @@ def _nearest_type(field: pa.Field, values: Values, abilities: Abilities) -> Choi
     if is_text(kind) or pa.types.is_null(kind):
         return text, None
     if pa.types.is_boolean(kind):
-        return kind, None
+        return (pa.int16(), "as 0 and 1") if abilities.arcgis else (kind, None)
     if pa.types.is_integer(kind):
         return _for_integers(kind, values, abilities)
     if pa.types.is_floating(kind):
@@ -163,15 +130,16 @@ def _nearest_type(field: pa.Field, values: Values, abilities: Abilities) -> Choi
 
 
 def _for_integers(kind: pa.DataType, values: Values, abilities: Abilities) -> Choice:
-    if kind.bit_width < 64:
-        return {pa.int8(): pa.int16(), pa.uint8(): pa.int16(), pa.uint16(): pa.int32(), pa.uint32(): pa.int64()}.get(
-            kind, kind
-        ), None
-    if kind == pa.uint64() or abilities.fixed_width:
-        # Past 18 characters, a dBASE column is read back as floats.
-        low, high = (-(10**17), 10**18) if abilities.fixed_width else (-1, 2**63)
-        if any(((numbers <= low) | (numbers >= high)).any() for numbers in map(to_numpy, values())):
-            return pa.string(), "as text, to keep every digit"
+    def all_within(low: int, high: int) -> bool:
+        return all(((low < numbers) & (numbers < high)).all() for numbers in map(to_numpy, values()))
+
+    if kind in (pa.int8(), pa.uint8(), pa.int16()):
+        return pa.int16(), None
+    if kind in (pa.uint16(), pa.int32()) or (abilities.arcgis and all_within(-(2**31), 2**31)):
+        return pa.int32(), None
+    # Past 18 characters, a dBASE column is read back as floats.
+    if not (all_within(-(10**17), 10**18) if abilities.dbase else kind != pa.uint64() or all_within(-1, 2**63)):
+        return pa.string(), "as text, to keep every digit"
     return pa.int64(), None
 
 
@@ -186,11 +154,11 @@ def _for_floats(kind: pa.DataType, values: Values, abilities: Abilities) -> Choi
     stored = pa.float64() if kind == pa.float64() else pa.float32()
     if not abilities.infinity and occurs(np.isinf):
         return pa.string(), "as text, to keep infinite values"
-    if abilities.fixed_width and occurs(lambda numbers: np.abs(numbers) >= 1e22):
+    if abilities.dbase and occurs(lambda numbers: np.abs(numbers) >= 1e22):
         return pa.string(), "as text, to keep very large values"
     if not abilities.nan and occurs(np.isnan):
         return stored, "with null in place of NaN"
-    if abilities.fixed_width and occurs(needs_more_places):
+    if abilities.dbase and occurs(needs_more_places):
         return stored, "rounded to 15 decimal places"
     return stored, None
 
@@ -200,9 +168,10 @@ def _for_date_times(kind: pa.DataType, values: Values, abilities: Abilities) -> 
         return pa.string(), "as ISO 8601 text"
     if is_text(kind):
         return None, None
-    ticks_per_millisecond = {"us": 10**3, "ns": 10**6}.get(kind.unit, 1)
-    if any((to_numpy(moments.cast(pa.int64())) % ticks_per_millisecond).any() for moments in values()):
-        return pa.string(), "as ISO 8601 text, to keep fractions of a millisecond"
+    finest, per_second = ("second", 1) if abilities.arcgis else ("millisecond", 1000)
+    ticks = max(1000 ** ["s", "ms", "us", "ns"].index(kind.unit) // per_second, 1)
+    if any((to_numpy(moments.cast(pa.int64())) % ticks).any() for moments in values()):
+        return pa.string(), f"as ISO 8601 text, to keep fractions of a {finest}"
     if kind.tz in (None, "UTC") or kind.tz[0] in "+-":
         return pa.timestamp("ms", kind.tz), None
     return None, "with offsets from UTC in place of the time zone's name"

@@ -1,80 +1,102 @@
 """The output formats other than GeoParquet, which holds everything. To add one, add it to `FORMATS`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import re
+import shutil
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toposhape.errors import OutputError
-from toposhape.feedback import notice
-from toposhape.files.source import Source
+from toposhape.files.layer import Layer, Spool
+from toposhape.files.reading.gdal_layer import list_layers
+from toposhape.files.writing import gdal_layer
+from toposhape.files.writing.csv import write_wkt_csv
 from toposhape.files.writing.dxf import write_dxf
-from toposhape.files.writing.fitting import Abilities, check_attributes, fitted
-from toposhape.files.writing.gdal_layer import flatgeobuf_types, shapefile_type, write_flatgeobuf, write_shapefile
-from toposhape.files.writing.geopackage import write_geopackage
-from toposhape.files.writing.rows import Rows
-from toposhape.files.writing.text_formats import check_geojson, write_geojson, write_wkt_csv
+from toposhape.files.writing.fitting import Abilities, fitted
+from toposhape.files.writing.geojson import write_geojson
+from toposhape.files.writing.geopackage import copy_geopackage, geopackage_layers, write_geopackage
+
+
+@dataclass(frozen=True)
+class Container:
+    """What a format of several layers needs, so that one can be replaced among the others."""
+
+    layers: Callable[[Path], Collection[str]]
+    copy: Callable[[Path, Path], object]
+    legal_name: Callable[[str], str]
 
 
 @dataclass(frozen=True)
 class Format:
-    """How rows become a layer of a file."""
+    """How a layer becomes a file, or a part of one."""
 
-    writer: Callable[[Rows, Path, str], None]
-    abilities: Abilities | None = None
-    """None for a format without attributes."""
-    check_geometry: Callable[[Source], object] | None = None
+    write: Callable[[Layer, Path], None]
+    abilities: Abilities | None = None  # None for a format without attributes
+    fit_geometry: Callable[[Layer], Layer] = lambda layer: layer
+    holds_arcs: bool = False
     records_unit: bool = False
+    container: Container | None = None
 
-    def check(self, source: Source) -> None:
-        """Refuse a map that cannot be written faithfully."""
-        if self.check_geometry:
-            self.check_geometry(source)
-        if self.abilities:
-            check_attributes(Rows.of(source), self.abilities)
+    def fit(self, layer: Layer) -> Layer:
+        """The layer as `write` takes it, with remarks on what has changed. Refuses what has no faithful form."""
+        if self.abilities and layer.added_columns and (self.abilities.dbase or self.abilities.arcgis):
+            layer = replace(Spool().keep(layer), added_columns=())  # their values decide their types too
+        layer = self.fit_geometry(layer)
+        if layer.unit_record and not self.records_unit and (unit := layer.metres_per_unit) != 1:
+            remark = f"This format cannot record the map's unit. Give `units={unit:.10g}` when you read it again."
+            layer = replace(layer, remarks=(*layer.remarks, remark))
+        layer = layer if self.holds_arcs else layer.without_arcs()
+        return fitted(layer, self.abilities) if self.abilities else layer
 
-    def write(self, rows: Rows, path: Path, name: str) -> None:
-        """Write the rows as the layer `name`."""
-        if self.check_geometry:
-            self.check_geometry(rows.source)
-        if rows.unit_record and not self.records_unit and (unit := rows.source.metres_per_unit) != 1:
-            notice(f"This format cannot record the map's unit. Give `units={unit:.10g}` when you read it again.")
-        if self.abilities:
-            # Fixed widths must suit the added columns too.
-            rows = fitted(rows.held() if self.abilities.fixed_width else rows, self.abilities)
-        self.writer(rows, path, name)
+
+def _without_m(layer: Layer) -> Layer:
+    if any(code >= 2000 for code in layer.geometry_types):
+        raise OutputError("The map has M values, which GeoJSON cannot hold. Write a GeoPackage (.gpkg) instead.")
+    return layer
+
+
+def _table_name(name: str) -> str:
+    return f"map_{name}" if re.match(r"gpkg|sqlite_|rtree_|layer_styles$|\W", name, re.IGNORECASE) else name
+
+
+def _feature_class_name(name: str) -> str:
+    """Letters, digits and underscores, from a letter on, and no word of SQL."""
+    words = "add|alter|and|between|by|column|create|delete|drop|exists|for|from|group|in|insert|into|is|like|not|null"
+    reserved = rf"[\W\d_]|gdb_|sde_|delta_|({words}|or|order|select|set|table|update|values|where)$"
+    return re.sub(r"\W", "_", f"map_{name}" if re.match(reserved, name, re.IGNORECASE) else name)[:160]
 
 
 _GDAL_ID = "OGC_FID"  # GDAL takes a column of this name for row numbers, and leaves it out
-_GEOJSON = Format(
-    write_geojson,
-    Abilities("GeoJSON", lists=True, json=True, nan=False, infinity=False, nul=True, case_matters=True),
-    check_geojson,
-)
+_JSON = Abilities("GeoJSON", lists=True, json=True, nan=False, infinity=False, nul=True, case_matters=True)
 
 FORMATS = {
-    ".gpkg": Format(write_geopackage, Abilities("a GeoPackage", json=True, bytes=True, nan=False), records_unit=True),
-    ".shp": Format(
-        write_shapefile,
-        Abilities("a shapefile", reserved=_GDAL_ID, date_times=False, infinity=False, name_bytes=10, fixed_width=True),
-        shapefile_type,
+    ".gpkg": Format(
+        write_geopackage,
+        Abilities("a GeoPackage", json=True, bytes=True, nan=False),
+        holds_arcs=True,
+        records_unit=True,
+        container=Container(geopackage_layers, copy_geopackage, _table_name),
     ),
-    ".geojson": _GEOJSON,
-    ".json": _GEOJSON,
+    ".gdb": Format(
+        gdal_layer.write_geodatabase,
+        Abilities("a File Geodatabase", reserved=_GDAL_ID, bytes=True, dates=False, arcgis=True),
+        gdal_layer.as_one_kind,
+        container=Container(list_layers, shutil.copytree, _feature_class_name),
+    ),
+    ".shp": Format(
+        gdal_layer.write_shapefile,
+        Abilities("a shapefile", reserved=_GDAL_ID, date_times=False, infinity=False, dbase=True),
+        gdal_layer.as_one_kind,
+    ),
+    ".geojson": Format(write_geojson, _JSON, _without_m),
+    ".json": Format(write_geojson, _JSON, _without_m),
     ".fgb": Format(
-        write_flatgeobuf,
+        gdal_layer.write_flatgeobuf,
         Abilities("FlatGeobuf", reserved=_GDAL_ID, bytes=True, dates=False),
-        flatgeobuf_types,
+        gdal_layer.as_flatgeobuf,
+        holds_arcs=True,
         records_unit=True,
     ),
     ".csv": Format(write_wkt_csv, Abilities("CSV", nul=True, case_matters=True)),
     ".dxf": Format(write_dxf, records_unit=True),
 }
-
-
-def format_of(path: Path) -> Format:
-    """The format that a file's extension names."""
-    if path.suffix.lower() not in FORMATS:
-        raise OutputError(
-            f"{path.name} is not in a format that can be written. End its name with .parquet, {', '.join(FORMATS)}."
-        )
-    return FORMATS[path.suffix.lower()]

@@ -1,19 +1,22 @@
-"""Streaming a layer through GDAL, and the formats that need little more: Shapefile and FlatGeobuf."""
+"""Streaming a layer through GDAL, and the formats that need little more: Shapefile, FlatGeobuf, File Geodatabase."""
 
 import struct
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyogrio
 
 from toposhape.errors import InputError, OutputError
 from toposhape.feedback import notice
-from toposhape.files.gdal import gdal_calls
-from toposhape.files.reading.datasets import read_whole_layer
-from toposhape.files.source import Source
-from toposhape.files.wkb import AREAS, LINES, MULTIPOINT, POINT, type_codes
-from toposhape.files.writing.rows import Rows
+from toposhape.files.columns import to_numpy, unused_name
+from toposhape.files.gdal import STORED_NAME, gdal_calls, is_date_time
+from toposhape.files.layer import Layer
+from toposhape.files.reading.gdal_layer import streamed
+from toposhape.files.wkb import AREAS, LINES, MULTIPOINT, POINT, mended, type_codes, unusual_rows, with_rows
 
 # As pyogrio spells them.
 _KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection")
@@ -21,51 +24,68 @@ _WITH_DIMENSIONS = ("{}", "{} Z", "Measured {}", "Measured 3D {}")
 _DISK = "Check the disk's free space."
 
 
-def write_layer(rows: Rows, path: Path, name: str, driver: str, geometry_type: str, options: Mapping[str, str]) -> None:
-    """Write the rows as a layer of a new or existing file, and make sure that they are all there."""
-    import pyogrio
-
+def write_layer(layer: Layer, path: Path, driver: str, **options: Any) -> dict[int, bytes]:
+    """Write a layer of a new or existing file, whole. Returns the geometries that GDAL could not take as they came."""
     interruption: BaseException | None = None
+    altered: dict[int, bytes] = {}
 
     def batches() -> Iterator[pa.RecordBatch]:
         nonlocal interruption
         try:
-            yield from rows.batches
+            yield  # so that GDAL's first call is already inside this block
+            yield from layer.with_column(geometry, safe, geometry.name).batches()
         except GeneratorExit:
             raise
         except BaseException as error:  # GDAL would hide it, even Ctrl-C
             interruption = error
 
-    with writing(path):
+    def safe(start: int, batch: pa.RecordBatch) -> pa.Array:
+        stored = unusual_rows(batch[geometry.name])
+        changed = {row: new for row, old in stored.items() if (new := mended(old)[0]) != old}
+        altered.update({start + row: stored[row] for row in changed})
+        return with_rows(batch[geometry.name], changed)
+
+    geometry, stream = layer.schema.field(layer.geometry_column), batches()
+    next(stream)
+    with gdal_calls(path, OutputError, "cannot be written", _DISK):
         pyogrio.write_arrow(
-            pa.RecordBatchReader.from_batches(rows.schema, batches()),
+            pa.RecordBatchReader.from_batches(layer.schema, stream),
             path,
-            layer=name,
+            layer=layer.name,
             driver=driver,
-            geometry_name=rows.geometry_column,
-            geometry_type=geometry_type,
-            crs=rows.source.crs and rows.source.crs.to_wkt(),
-            layer_options=options,
-            layer_metadata=rows.unit_record,
+            geometry_name=geometry.name,
+            geometry_type=layer.geometry_type,
+            crs=layer.crs and layer.crs.to_wkt(),
+            layer_metadata=layer.unit_record,
+            **options,
         )
     if interruption is not None:
         raise interruption
-    try:
-        written = read_whole_layer(path, name if driver == "GPKG" else None).row_count
+    try:  # GDAL does not report a failure to write the end of a file
+        written = streamed(path, layer.name if driver in ("GPKG", "OpenFileGDB") else None).row_count
     except InputError as error:
         raise incomplete(path) from error
-    if written != rows.count:
+    if written != layer.row_count:
         raise incomplete(path)
-
-
-def writing(path: Path) -> AbstractContextManager[None]:
-    """Turn GDAL's errors into `OutputError`."""
-    return gdal_calls(path, OutputError, "cannot be written", _DISK)
+    return altered
 
 
 def incomplete(path: Path) -> OutputError:
-    """GDAL does not report a failure to write the end of a file, so each is read back."""
+    """The error for a file that is not all there when it is read back."""
     return OutputError(f"{path.name} could not be written to its end. {_DISK}")
+
+
+def key_options(layer: Layer, fid: str, geometry: str, *, first_id: int) -> dict[str, str]:
+    """What a database is to call its id and geometry. The layer's own ids are used if they keep the rows in order."""
+    last, own = first_id - 1, layer.id_column
+    for ids in layer.values(own) if own else ():
+        if not pa.types.is_integer(ids.type) or ids.null_count or (np.diff(to_numpy(ids), prepend=last) <= 0).any():
+            own = None
+            break
+        last = ids[-1].as_py()
+    stored = (layer.schema.field(layer.geometry_column).metadata or {}).get(STORED_NAME, b"").decode()
+    fid = own or unused_name(fid, layer.attributes)
+    return {"FID": fid, "GEOMETRY_NAME": unused_name(stored or geometry, layer.attributes)}
 
 
 def declared_type(codes: frozenset[int]) -> str:
@@ -76,56 +96,59 @@ def declared_type(codes: frozenset[int]) -> str:
     return _WITH_DIMENSIONS[dimensions].format(_KINDS[kind - 1]).replace("Measured Point", "PointM")
 
 
-def shapefile_type(source: Source) -> int:
-    """The one WKB type that stands for all of a map's, in a shapefile."""
-    kinds = {code % 1000 for code in source.geometry_types}
-    for family in (AREAS, LINES, (POINT,), (MULTIPOINT,)):
-        if kinds <= set(family):
-            return family[0] + 1000 * _all_dimensions(source)
-    raise OutputError(
-        f"{source.name} mixes kinds of geometry, and a shapefile holds only one. Write a GeoPackage (.gpkg) instead."
-    )
+def as_one_kind(layer: Layer) -> Layer:
+    """The layer with the one geometry type that stands for all of its rows, as Esri's formats need."""
+    kinds, dimensions = ({divmod(code, 1000)[part] for code in layer.geometry_types} for part in (1, 0))
+    family = next((family for family in (AREAS, LINES, (POINT,), (MULTIPOINT,)) if kinds <= set(family)), None)
+    if family is None:
+        raise OutputError("The map mixes kinds of geometry, and this format holds one. Write a GeoPackage (.gpkg).")
+    remarks = ("Only some rows have Z or M values. In this format, all of them get one.",) * (len(dimensions) > 1)
+    code = family[0] + 1000 * int(np.bitwise_or.reduce([0, *dimensions]))
+    return replace(layer, geometry_type=declared_type(frozenset([code])), remarks=layer.remarks + remarks)
 
 
-def write_shapefile(rows: Rows, path: Path, name: str) -> None:
+def as_flatgeobuf(layer: Layer) -> Layer:
+    """The layer with its geometry type. With Z or M there must be just one, which pyogrio can declare."""
+    codes, multi = layer.geometry_types, max(layer.geometry_types, default=0)
+    if multi < 1000 or declared_type(codes) != "Unknown":
+        return replace(layer, geometry_type=declared_type(codes))
+    if codes != {multi - 3, multi} or multi % 1000 not in (4, 5, 6):
+        raise OutputError(
+            "The map mixes kinds of geometry with Z or M values, which FlatGeobuf would drop. "
+            "Write a GeoPackage (.gpkg) instead."
+        )
+
+    def promoted(wkb: pa.Array) -> pa.Array:
+        singles = np.flatnonzero(type_codes(wkb) == multi - 3).tolist()
+        return with_rows(wkb, {row: struct.pack("<BII", 1, multi, 1) + wkb[row].as_py() for row in singles})
+
+    remark = "In FlatGeobuf, single-part geometries with Z or M values are written as multi-part, like the rest."
+    geometry_type = declared_type(frozenset([multi]))
+    return replace(layer.with_geometry(promoted), geometry_type=geometry_type, remarks=(*layer.remarks, remark))
+
+
+def write_shapefile(layer: Layer, path: Path) -> None:
     """Write a shapefile's parts."""
-    if len({code // 1000 for code in rows.source.geometry_types}) > 1:
-        notice("Only some rows have Z or M values. In a shapefile, all of them get one.")
-    geometry_type = declared_type(frozenset([shapefile_type(rows.source)]))
     lower = path.with_suffix(".shp")  # which GDAL writes, whatever it is asked for
-    write_layer(rows.without_arcs(), lower, name, "ESRI Shapefile", geometry_type, {"ENCODING": "UTF-8"})
+    write_layer(layer, lower, "ESRI Shapefile", ENCODING="UTF-8")
     lower.rename(path)
 
 
-def flatgeobuf_types(source: Source) -> frozenset[int]:
-    """The WKB types to store. With Z or M there must be just one, which pyogrio can declare."""
-    codes = source.geometry_types
-    if not _all_dimensions(source) or declared_type(codes) != "Unknown":
-        return codes
-    if codes == {max(codes) - 3, max(codes)} and max(codes) % 1000 in (4, 5, 6):
-        return frozenset([max(codes)])
-    raise OutputError(
-        f"{source.name} mixes kinds of geometry with Z or M values, which FlatGeobuf would drop. "
-        "Write a GeoPackage (.gpkg) instead."
-    )
-
-
-def write_flatgeobuf(rows: Rows, path: Path, name: str) -> None:
+def write_flatgeobuf(layer: Layer, path: Path) -> None:
     """Write FlatGeobuf without its spatial index, which would reorder the rows and refuse null geometry."""
-    codes = flatgeobuf_types(rows.source)
-    if codes != rows.source.geometry_types:
-        notice("In FlatGeobuf, single-part geometries with Z or M values are written as multi-part, like the rest.")
-        rows = rows.with_geometry(lambda wkb: _promoted(wkb, max(codes)))
-    write_layer(rows, path, name, "FlatGeobuf", declared_type(codes), {"SPATIAL_INDEX": "NO"})
+    if altered := write_layer(layer, path, "FlatGeobuf", SPATIAL_INDEX="NO"):
+        notice(f"Damaged geometries ({len(altered):,}) are mended or left empty. A GeoPackage keeps them as they are.")
 
 
-def _all_dimensions(source: Source) -> int:
-    """1 if any row has Z, plus 2 if any has M."""
-    dimensions = {code // 1000 for code in source.geometry_types}
-    return 3 if {1, 2} <= dimensions else max(dimensions, default=0)
-
-
-def _promoted(wkb: pa.Array, multi: int) -> pa.Array:
-    header = struct.pack("<BII", 1, multi, 1)
-    pairs = zip(wkb.to_pylist(), type_codes(wkb), strict=True)
-    return pa.array([header + geometry if code == multi - 3 else geometry for geometry, code in pairs], wkb.type)
+def write_geodatabase(layer: Layer, path: Path) -> None:
+    """Add or replace a feature class. It has the newest field types only if its values need them."""
+    if layer.id_column and layer.schema.field(layer.id_column).type != pa.int32():
+        layer = replace(layer, id_column=None)
+    options = key_options(layer, "OBJECTID", "SHAPE", first_id=1)
+    if any(
+        f.type == pa.int64() or is_date_time(f) or getattr(f.type, "tz", None) not in (None, "UTC")
+        for f in layer.schema
+    ):
+        notice(f"Its 64-bit integers or time zones mean that {layer.name!r} needs ArcGIS Pro 3.2 or later.")
+        options["TARGET_ARCGIS_VERSION"] = "ARCGIS_PRO_3_2_OR_LATER"
+    write_layer(layer, path, "OpenFileGDB", layer_options=options)

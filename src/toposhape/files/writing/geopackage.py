@@ -1,94 +1,98 @@
-"""Writing GeoPackage, with a style that QGIS applies on opening."""
+"""Writing a layer of a GeoPackage, with a style that QGIS applies on opening."""
 
-import re
-from collections.abc import Iterator, Sequence
+import sqlite3
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, tostring
 
-import numpy as np
 import pyarrow as pa
 
-from toposhape.files.columns import as_text, to_numpy, unused_name
-from toposhape.files.gdal import STORED_NAME
-from toposhape.files.reading.gdal_layer import GdalLayer
+from toposhape.errors import OutputError
+from toposhape.files.columns import as_text
+from toposhape.files.layer import Layer
+from toposhape.files.reading.finding import head
 from toposhape.files.wkb import AREAS
-from toposhape.files.writing.gdal_layer import declared_type, incomplete, write_layer, writing
-from toposhape.files.writing.rows import Rows
+from toposhape.files.writing.gdal_layer import declared_type, incomplete, key_options, write_layer
+from toposhape.files.writing.styles import class_style
 from toposhape.limits import MAX_CLASSES
-from toposhape.palette import class_colours
 
-_RESERVED = re.compile(r"gpkg|sqlite_|rtree_|layer_styles$|\W", re.IGNORECASE)
+_STYLES = """CREATE TABLE IF NOT EXISTS layer_styles (
+    id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL, f_table_catalog TEXT, f_table_schema TEXT, f_table_name TEXT,
+    f_geometry_column TEXT, styleName TEXT, styleQML TEXT, styleSLD TEXT, useAsDefault BOOLEAN, description TEXT,
+    owner TEXT, ui TEXT, update_time DATETIME)"""
+_ADD_STYLE = """INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column, styleName,
+    styleQML, styleSLD, description, useAsDefault) SELECT '', '', :name, :geometry, 'classes', :qml, '',
+    'Coloured by class', NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :name AND useAsDefault)"""
+_DROP_STYLE = "DELETE FROM layer_styles WHERE f_table_name = :name AND description = 'Coloured by class'"
+_LIST_STYLES = "INSERT OR IGNORE INTO gpkg_contents (table_name, data_type) VALUES ('layer_styles', 'attributes')"
+_IS_WASTEFUL = "SELECT 1 FROM pragma_freelist_count, pragma_page_count WHERE 10 * freelist_count > page_count"
 
 
-def write_geopackage(rows: Rows, path: Path, name: str) -> None:
-    """Add the rows to a new or existing GeoPackage, with their own feature ids where those keep the rows in order."""
-    name = f"map_{name}" if _RESERVED.match(name) else name
-    attributes = [column for column in rows.schema.names if column != rows.geometry_column]
-    stored_name = (rows.schema.field(rows.geometry_column).metadata or {}).get(STORED_NAME, b"").decode()
-    geometry = unused_name(stored_name or "geom", attributes)
-    fid = rows.id_column if rows.id_column and _ids_ascend(rows) else unused_name("fid", attributes)
+def geopackage_layers(path: Path) -> list[str]:
+    """Every table of the user's, whether it holds features, tiles or anything else. Another kind of file has none."""
+    if not head(path).startswith(b"SQLite format"):
+        return []
+    query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name <> 'layer_styles'"
+    with _connected(path) as database:
+        return [name for (name,) in database.execute(query) if not name.startswith(("gpkg_", "rtree_", "sqlite_"))]
+
+
+def copy_geopackage(path: Path, copy: Path) -> None:
+    """Copy all that has been committed, which may still be in the write-ahead log."""
+    with _connected(path) as original, _connected(copy) as draft:
+        original.backup(draft)
+
+
+def write_geopackage(layer: Layer, path: Path) -> None:
+    """Add or replace a layer. A new file has version 1.2, since QGIS 3.22 warns of the latest."""
     classes: set[object] = set()
 
-    def noting_classes() -> Iterator[pa.RecordBatch]:
-        for batch in rows.batches:
-            if rows.class_column and len(classes) <= MAX_CLASSES:
-                classes.update(batch[rows.class_column].unique().drop_null().to_pylist())
+    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        for batch in layer.read(columns):
+            if layer.class_column in columns and len(classes) <= MAX_CLASSES:
+                classes.update(batch[layer.class_column].unique().drop_null().to_pylist())
             yield batch
 
-    types = rows.source.geometry_types
-    options = {"FID": fid, "GEOMETRY_NAME": geometry}
-    write_layer(replace(rows, batches=noting_classes()), path, name, "GPKG", declared_type(types), options)
-    if not GdalLayer(path, name).info()["capabilities"]["fast_spatial_filter"]:  # the index is written last
-        raise incomplete(path)
-    if rows.class_column and 0 < len(classes) <= MAX_CLASSES and any(code % 1000 in AREAS for code in types):
-        names = as_text(pa.array(sorted(classes))).to_pylist()  # type: ignore[type-var]
-        _add_style(path, name, geometry, _style(rows.class_column, names))
-
-
-def _ids_ascend(rows: Rows) -> bool:
-    column, last = str(rows.source.layer.id_column), -1
-    for ids in rows.preview(column):
-        if ids.type != pa.int64() or ids.null_count or (np.diff(to_numpy(ids), prepend=last) <= 0).any():
-            return False
-        last = ids[-1].as_py()
-    return True
-
-
-def _style(column: str, classes: Sequence[str]) -> str:
-    """QML for a fill colour per class, and none for a row without one."""
-    root = Element("qgis", version="3.22.0", styleCategories="Symbology")
-    renderer = SubElement(root, "renderer-v2", type="categorizedSymbol", attr=column)
-    categories, symbols = SubElement(renderer, "categories"), SubElement(renderer, "symbols")
-    fills = [",".join(map(str, [*bytes.fromhex(colour[1:]), 255])) for colour in class_colours(classes)]
-    for number, (value, fill) in enumerate([*zip(classes, fills, strict=True), ("", "0,0,0,0")]):
-        SubElement(categories, "category", value=value, label=value or "no class", symbol=str(number), render="true")
-        symbol = SubElement(symbols, "symbol", name=str(number), type="fill", alpha="1")
-        settings = SubElement(SubElement(symbol, "layer", {"class": "SimpleFill"}), "Option", type="Map")
-        for key, setting in {"color": fill, "outline_color": "60,60,60,110", "outline_width": "0.1"}.items():
-            SubElement(settings, "Option", name=key, value=setting, type="QString")
-    return tostring(root, encoding="unicode")
-
-
-def _add_style(path: Path, layer: str, geometry: str, qml: str) -> None:
-    """Add the table in which QGIS keeps a file's styles."""
-    import pyogrio
-
-    record = {
-        "f_table_catalog": "",
-        "f_table_schema": "",
-        "f_table_name": layer,
-        "f_geometry_column": geometry,
-        "styleName": "classes",
-        "styleQML": qml,
-        "styleSLD": "",
-        "useAsDefault": True,
-        "description": "Coloured by class",
-        "owner": "",
-        "ui": "",
-    }
-    table = pa.Table.from_pylist([record]).append_column("update_time", pa.nulls(1, pa.timestamp("ms")))
-    with writing(path):
-        pyogrio.write_arrow(table, path, layer="layer_styles", driver="GPKG", layer_options={"FID": "id"})
-        if pyogrio.read_info(path, "layer_styles")["features"] != 1:
+    keys, types = key_options(layer, "fid", "geom", first_id=0), layer.geometry_types
+    noting = replace(layer, read=read, geometry_type=declared_type(types))
+    altered = write_layer(noting, path, "GPKG", dataset_options={"VERSION": "1.2"}, layer_options=keys)
+    names = {"name": layer.name, "geometry": keys["GEOMETRY_NAME"]}
+    with _connected(path) as database:
+        tables = {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+        if "rtree_{name}_{geometry}_insert".format(**names) not in tables:  # the index is written last
             raise incomplete(path)
+        _restore(database, names, altered)
+        if "layer_styles" in tables:
+            database.execute(_DROP_STYLE, names)
+        if layer.class_column and 0 < len(classes) <= MAX_CLASSES and any(code % 1000 in AREAS for code in types):
+            qml = class_style(layer.class_column, as_text(pa.array(classes).sort()).to_pylist())
+            for statement in (_STYLES, _LIST_STYLES, _ADD_STYLE):
+                database.execute(statement, {**names, "qml": qml})
+        database.commit()
+        if database.execute(_IS_WASTEFUL).fetchall():
+            database.execute("VACUUM")  # or the rows of a larger layer that was replaced would linger
+
+
+def _restore(database: sqlite3.Connection, names: Mapping[str, str], geometries: Mapping[int, bytes]) -> None:
+    """Put back, by row number, the geometries that GDAL could not take as they came."""
+    table, column = ('"' + names[key].replace('"', '""') + '"' for key in ("name", "geometry"))
+    for function in ("IsEmpty", "MinX", "MaxX", "MinY", "MaxY"):  # which the index's triggers call
+        database.create_function(f"ST_{function}", 1, lambda _: None)
+    [(srs,)] = database.execute("SELECT srs_id FROM gpkg_geometry_columns WHERE table_name = :name", names)
+    ids = database.execute(f"SELECT rowid FROM {table} ORDER BY rowid") if geometries else []
+    header = struct.pack("<2sBBi", b"GP", 0, 1, srs)
+    for blob, id in [(header + geometries[row], id) for row, (id,) in enumerate(ids) if row in geometries]:
+        database.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (blob, id))
+
+
+@contextmanager
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    try:
+        with closing(sqlite3.connect(path)) as database:
+            yield database
+    except sqlite3.Error as error:
+        raise OutputError(
+            f"{path.name} cannot be written: {error}. Check the disk's free space, and that the file is undamaged."
+        ) from error

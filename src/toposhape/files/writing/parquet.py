@@ -1,6 +1,7 @@
 """Writing GeoParquet, with pyarrow alone."""
 
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,19 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from toposhape.files.columns import is_text, plain_type
-from toposhape.files.layer import UNIT_KEY
-from toposhape.files.writing.rows import Rows
+from toposhape.files.layer import UNIT_KEY, Layer
+from toposhape.files.reading.parquet import ROWS_KEY
+
+_GEOMETRY_TYPE = re.compile(r"(GeometryCollection|(Multi)?(Point|LineString|Polygon))( Z)?")
 
 
-def write_parquet(rows: Rows, path: Path) -> None:
+def write_parquet(layer: Layer, path: Path) -> None:
     """Write each batch as a row group. Effort goes only to the columns where it pays."""
-    geo = _geo_metadata(rows)
-    kept = {key: value for key, value in (rows.source.schema.metadata or {}).items() if key != UNIT_KEY.encode()}
-    schema = rows.schema.with_metadata({**kept, **rows.unit_record, b"geo": json.dumps(geo)})
+    geo = _geo_metadata(layer)
+    kept = {
+        key: text for key, text in (layer.schema.metadata or {}).items() if key not in (UNIT_KEY.encode(), ROWS_KEY)
+    }
+    schema = layer.schema.with_metadata({**kept, **layer.unit_record, b"geo": json.dumps(geo)})
     # Coordinates and measures are close to random bits: compressing them takes most of a run, and saves little.
     compact = [f.name for f in schema if f.name not in geo["columns"] and not pa.types.is_floating(f.type)]
     covering = [
@@ -36,22 +41,29 @@ def write_parquet(rows: Rows, path: Path) -> None:
         ThreadPoolExecutor(1) as background,
     ):
         writing = background.submit(lambda: None)
-        for batch in rows.without_arcs().batches:  # each is read while the one before is written
+        for batch in layer.batches():  # each is read while the one before is written
             writing.result()
             writing = background.submit(writer.write_batch, batch)
         writing.result()
 
 
-def _geo_metadata(rows: Rows) -> dict[str, Any]:
-    """The input's own GeoParquet metadata, as far as it is still true."""
-    source = rows.source
-    columns = json.loads((source.schema.metadata or {}).get(b"geo", b"{}")).get("columns", {})
-    columns = {name: column for name, column in columns.items() if name in rows.schema.names}
-    main = columns.setdefault(source.geometry_column, {})
-    main.update(encoding="WKB", crs=source.crs and source.crs.to_json_dict())
+def _geo_metadata(layer: Layer) -> dict[str, Any]:
+    """The input's own GeoParquet metadata, as far as it is still true and version 1.1 allows it."""
+    import pyproj
+
+    metadata = layer.schema.metadata or {}
+    has_same_rows = int(metadata.get(ROWS_KEY, -1)) == layer.row_count
+    columns = json.loads(metadata.get(b"geo", b"{}")).get("columns", {})
+    columns = {name: column for name, column in columns.items() if name in layer.schema.names}
+    columns.setdefault(layer.geometry_column, {}).update(encoding="WKB", crs=layer.crs and layer.crs.to_json_dict())
     for column in columns.values():
-        if rows.count != source.layer.row_count:
+        types = column.get("geometry_types") or []
+        is_true = has_same_rows and all(map(_GEOMETRY_TYPE.fullmatch, types))
+        column["geometry_types"] = list(dict.fromkeys(types)) if is_true else []  # which stands for "any"
+        if not is_true or len(column.get("bbox") or []) not in (4, 6):
             column.pop("bbox", None)
-            column.pop("geometry_types", None)
-        column.setdefault("geometry_types", [])  # which stands for "any"
-    return {"version": "1.1.0", "primary_column": source.geometry_column, "columns": columns}
+        if isinstance(column.get("crs"), str):
+            column["crs"] = pyproj.CRS(column["crs"]).to_json_dict()
+        if column.get("edges", "planar") != "planar":
+            column["edges"] = "spherical"
+    return {"version": "1.1.0", "primary_column": layer.geometry_column, "columns": columns}

@@ -1,0 +1,149 @@
+"""Where a map is to be written, and what may be replaced there."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from toposhape.errors import OutputError
+from toposhape.feedback import notice
+from toposhape.files.columns import listed, unused_name
+from toposhape.files.gdal import writable_path
+from toposhape.files.layer import Layer
+from toposhape.files.options import PathLike, ReadKeywords, local_path
+from toposhape.files.reading.finding import PARQUET, may_hold_maps
+from toposhape.files.sidecars import dataset_files, prj_twin, sidecar
+from toposhape.files.source import Source
+from toposhape.files.writing.atomic import atomic_path, check_path
+from toposhape.files.writing.parquet import write_parquet
+
+if TYPE_CHECKING:
+    from toposhape.files.writing.formats import Format
+
+
+class WriteKeywords(ReadKeywords, total=False):
+    """The keywords that say how a map is read, and how it is written besides `out` and `overwrite`.
+
+    Attributes
+    ----------
+    out_layer : str
+        The layer to write. By default it is named after the file.
+    """
+
+    out_layer: str | None
+
+
+@dataclass(frozen=True)
+class Output:
+    """A file, or one layer of it. The extension chooses the format."""
+
+    place: PathLike
+    overwrite: bool = False
+    out_layer: str | None = None
+
+    @classmethod
+    def of(cls, out: PathLike | None, overwrite: bool, options: WriteKeywords) -> Output | None:
+        """A job's output, if it has one. The keywords for writing are taken out of `options`."""
+        out_layer = options.pop("out_layer", None)
+        return None if out is None else cls(out, overwrite, out_layer)
+
+    @property
+    def path(self) -> Path:
+        return local_path(self.place, OutputError)
+
+    @property
+    def layer(self) -> str:
+        """The name of the layer, as the format allows it."""
+        name = self.out_layer or self.path.stem
+        return self._format.container.legal_name(name) if self._format and self._format.container else name
+
+    def extra(self, name: str) -> Output:
+        """Where a layer goes that comes with this one: into the same file, or else a file ``<stem>_<name>``."""
+        if self._format and self._format.container:
+            return replace(
+                self, out_layer=f"{self.layer}_{name}" if self.out_layer else unused_name(name, [self.layer])
+            )
+        return replace(self, place=self.path.with_stem(f"{self.path.stem}_{name}"), out_layer=name)
+
+    def check(self, inputs: Sequence[Source], extras: Iterable[str] = ()) -> None:
+        """Make every refusal that can be made before any work. The first input's rows are the ones to be written."""
+        self._check_place(inputs, extras)
+        if self._format:
+            self._format.fit(inputs[0])
+
+    def write(self, layer: Source, extras: Mapping[str, Layer]) -> None:
+        """Write a layer and any that come with it, whole or not at all."""
+        self._check_place([layer], extras)
+        form = self._format
+        if self.out_layer and not (form and form.container):
+            notice(f"{self.path.name} holds just one layer, which most programs name after the file.")
+        elif self.out_layer not in (None, self.layer):
+            notice(f"This format does not allow the name {self.out_layer!r}, so the layer is called {self.layer!r}.")
+        with atomic_path(self.path, overwrite=self._may_exist) as staged, writable_path(staged) as draft:
+            earlier = self._earlier_layers(extras)  # again, now that no other run can add one
+            if earlier and form and form.container:
+                form.container.copy(self.path, draft)
+            for name, part in {"": layer, **extras}.items():
+                output = self.extra(name) if name else self
+                path = draft if output.path == self.path else draft.with_stem(f"{draft.stem}_{name}")
+                stored_name = next((old for old in earlier if old.lower() == output.layer.lower()), output.layer)
+                part = replace(form.fit(part) if form else part.without_arcs(), name=stored_name)
+                for remark in part.remarks:
+                    notice(remark)
+                (form.write if form else write_parquet)(part, path)
+            # pyogrio starts a new file if it cannot open the copy.
+            if form and form.container and (lost := set(earlier).difference(form.container.layers(draft))):
+                raise OutputError(f"{self.path.name} would lose {listed(lost)}. Check the free space.")
+
+    @property
+    def _format(self) -> Format | None:
+        """None for GeoParquet, which is spared the time that it takes to import the others."""
+        if (suffix := self.path.suffix.lower()) in PARQUET:
+            return None
+        from toposhape.files.writing.formats import FORMATS
+
+        if suffix not in FORMATS:
+            raise OutputError(
+                f"{self.path.name} is not in a format that can be written. End its name with .parquet, "
+                f"{', '.join(FORMATS)}."
+            )
+        return FORMATS[suffix]
+
+    @property
+    def _may_exist(self) -> bool:
+        """A layer that is named can be added to a file without leave to overwrite, since nothing is lost."""
+        return self.overwrite or bool(self.out_layer and self._format and self._format.container)
+
+    def _earlier_layers(self, extras: Iterable[str]) -> Collection[str]:
+        """The layers that the file has already. Refuses to replace one unasked."""
+        path, container = self.path, self._format and self._format.container
+        if not container or not dataset_files(path):
+            return []
+        earlier = container.layers(path)
+        ours = {output.layer.lower() for output in [self, *map(self.extra, extras)]}
+        if not self.overwrite and (not earlier or (taken := [name for name in earlier if name.lower() in ours])):
+            what = f"The layer {taken[0]!r} of {path}" if earlier else path
+            raise OutputError(f"{what} already exists. Use `overwrite=True` to replace it, or choose another name.")
+        # The last program to close a GeoPackage removes its log. One that has it open would go on editing the old file.
+        if any(name.lower() not in ours for name in earlier) and sidecar(path, ".gpkg-wal"):
+            raise OutputError(f"{path.name} is open in another program. Close it there, or write a new file.")
+        return earlier
+
+    def _check_place(self, inputs: Sequence[Source], extras: Iterable[str]) -> None:
+        path, crs = self.path, inputs[0].crs
+        if path.is_dir() and path.suffix.lower() != ".gdb":
+            raise OutputError(f"{path} is a folder. Name a file to write, such as {path / 'coded.gpkg'}.")
+        for output in [self, *map(self.extra, extras)]:
+            check_path(output.path, inputs, overwrite=self._may_exist)
+        self._earlier_layers(extras)
+        read = [given.resolve() for source in inputs for given in source.paths]
+        if folder := next(filter(path.resolve().is_relative_to, read), None):
+            raise OutputError(f"{path.name} would become a part of the map in {folder}. Write outside that folder.")
+        if (twin := prj_twin(path)) and (twin.resolve() in read or may_hold_maps(twin)):
+            prj = sidecar(path, ".prj")
+            if not (crs.equals(prj.read_text("latin-1"), ignore_axis_order=True) if crs and prj else not (crs or prj)):
+                raise OutputError(
+                    f"{path.name} would share {path.stem}.prj with {twin.name}, whose CRS differs. Choose another name."
+                )
