@@ -89,6 +89,44 @@ def recovery(truth: Array, lines: Array) -> dict[str, float]:
     return {name: np.mean(matches(truth, faces) >= 0) for name, faces in results.items()}
 
 
+def cluttered(corpus: Path) -> dict[str, tuple[float, int]]:
+    """For each drawing with clutter in it, the share of its polygons that come back, and the number of faces."""
+    results = {}
+    for drawing, name in {"cz-prehysov": "more/cz-prehysov", "cz-opava-cluttered": "open/cz-opava"}.items():
+        truth = geopandas.read_parquet(corpus / f"{name}.parquet").geometry.to_numpy()
+        path = corpus / "raw" / f"{drawing}.dxf"
+        every_layer = ",".join(toposhape.info(path)["layers"])
+        for title, layer in (drawing, None), (f"{drawing}, every layer", every_layer):
+            faces = toposhape.polygonize(path, layer=layer).geometry.to_numpy()
+            results[title] = float(np.mean(matches(truth, faces) >= 0)), len(faces)
+    return results
+
+
+def awkward(corpus: Path) -> dict[str, Array]:
+    """Line-work that takes quadratic time if it is cut up naively."""
+    rng = np.random.default_rng(0)
+    opava = geopandas.read_parquet(corpus / "raw" / "cz-opava-lines.parquet").geometry.to_numpy()
+    square = shapely.LineString(shapely.box(0, 0, 10, 10).exterior)
+    angles, x = rng.uniform(0, np.pi, (200, 1, 1)), np.arange(100_000)[:, None]
+    spokes = np.concatenate([np.cos(angles), np.sin(angles)], axis=2) * [[-20], [20]]
+
+    def traced(lines: Array, times: int) -> Array:
+        return np.asarray(shapely.transform(np.tile(lines, times), lambda xy: xy + rng.normal(0, 0.003, xy.shape)))
+
+    return {
+        "Opava, traced once": opava,
+        "Opava, traced 5 times with 3 mm of jitter": traced(opava, 5),
+        "The same, 25 times": traced(opava, 25),
+        "A square, traced 200 times": traced(np.array([square]), 200),
+        "200 lines within 1 cm of a point": np.append(
+            shapely.linestrings(spokes + rng.uniform(-0.007, 0.007, (200, 1, 2))), shapely.box(-10, -10, 10, 10)
+        ),
+        "100,000 long parallel diagonals": np.append(
+            shapely.linestrings(x + np.array([0, 1e5]), 0 * x + np.array([0, 1e5])), shapely.box(-1, 0, 2e5, 1e5)
+        ),
+    }
+
+
 def tiled(lines: Array, count: int) -> Array:
     """Copies of the lines side by side, cut off at `count`."""
     west, south, east, north = shapely.total_bounds(lines)
@@ -100,11 +138,17 @@ def tiled(lines: Array, count: int) -> Array:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lines", type=int, nargs="*", default=[10_000, 100_000, 1_000_000], help="the sizes to time")
-    sizes = parser.parse_args().lines
+    parser.add_argument("--dxf", type=Path, help="write a drawing of 100 MB here, to time the command on, and stop")
+    arguments = parser.parse_args()
     logging.getLogger("toposhape").setLevel(logging.ERROR)
 
     otterlo = geopandas.read_parquet(corpus_map("open/nl-otterlo")).geometry.to_numpy()
     edges = with_slips(boundaries(otterlo, "edges"))
+    if arguments.dxf:
+        lines = tiled(edges, 222_000)
+        layers = {"Layer": (np.arange(len(lines)) % 5).astype(str)}
+        geopandas.GeoDataFrame(layers, geometry=lines, crs=28992).to_file(arguments.dxf, INSUNITS="METERS")
+        return
     print(f"{'Polygons recovered':44}{'polygonize':>12}{'shapely':>12}")
     for name, shares in {
         "Opava, with codes": opava(corpus_folder()),
@@ -114,10 +158,17 @@ def main() -> None:
     }.items():
         print(f"{name:44}{shares['polygonize']:12.2%}{shares['shapely']:12.2%}")
 
+    for name, (share, count) in cluttered(corpus_folder()).items():
+        print(f"{name:44}{share:12.2%}{count:12,} faces")
+    print()
+    for name, lines in awkward(corpus_folder()).items():
+        start, count = time.perf_counter(), len(toposhape.polygonize(lines, units="m"))
+        print(f"{name:44}{time.perf_counter() - start:10.2f} s{count:12,} faces")
+
     print(
         f"\n{'Lines':>10}{'Vertices':>12}{'Polygons':>10}{'Wall s':>8}{'CPU s':>8}{'CPU us a line':>15}{'Peak GB':>9}"
     )
-    for count in sorted(sizes):
+    for count in sorted(arguments.lines):
         lines = tiled(edges, count)
         wall, cpu = time.perf_counter(), time.process_time()
         faces = len(toposhape.polygonize(lines, units="m"))

@@ -3,7 +3,6 @@
 import json
 
 import ezdxf
-import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
@@ -12,7 +11,7 @@ from shapely import LineString, Point, box
 from shapely.affinity import rotate, translate
 
 import toposhape
-from benchmarks.polygonize import boundaries, matches, with_slips
+from benchmarks.polygonize import boundaries, cluttered, with_slips
 from toposhape.cli import main
 from toposhape.geometry import MetricFrame
 from toposhape.linework import judge_layers
@@ -47,6 +46,7 @@ def verdicts(*layers):
 CLUTTER = {
     "manholes": ("SYMBOLS", at_spots(box(0, 0, 0.8, 0.8))),
     "trees": ("SYMBOLS", [Point(spot).buffer(2 + i / 10) for i, spot in enumerate(SPOTS)]),
+    "a wood": ("SYMBOLS", [Point(spot / 5).buffer(4) for spot in SPOTS]),
     "crosses": ("SYMBOLS", at_spots(LineString([(-3, 0), (3, 0)]), LineString([(0, -3), (0, 3)]))),
     "contours": ("CONTOURS", [wave(y, 100 + y / 20) for y in range(0, 140, 10)]),
     "flat contours": ("OVERLAY", [wave(y) for y in range(0, 140, 4)]),
@@ -150,11 +150,9 @@ def test_a_model_learns_from_a_drawing_and_is_scored_on_one(dxf):
     assert toposhape.evaluate(dxf, label="Text", model=model).accuracy == 1
 
 
-@pytest.mark.parametrize(
-    ("drawing", "truth", "intact", "most"),
-    [("cz-prehysov", "more/cz-prehysov", 0.985, 2000), ("cz-opava-cluttered", "open/cz-opava", 0.98, 1900)],
-)
-def test_real_drawings(corpus, drawing, truth, intact, most):
-    faces = toposhape.polygonize(corpus / "raw" / f"{drawing}.dxf").geometry.to_numpy()
-    assert len(faces) <= most
-    assert np.mean(matches(gpd.read_parquet(corpus / f"{truth}.parquet").geometry.to_numpy(), faces) >= 0) >= intact
+def test_real_drawings(corpus):
+    found = cluttered(corpus)
+    for drawing, least_intact, most_faces in ("cz-prehysov", 0.985, 2000), ("cz-opava-cluttered", 0.98, 1900):
+        intact, faces = found[drawing]
+        assert intact >= least_intact
+        assert faces <= most_faces

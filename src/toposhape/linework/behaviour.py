@@ -95,10 +95,13 @@ class Behaviour:
 
     @cached_property
     def figure(self) -> Ints:
-        """A number for each node, shared by those that hang together within their layer."""
+        """A number for each node, shared by those that hang together within their layer. Rings only overlap."""
         ends = self.network.ends
-        touching = np.column_stack([self.touches[:, 0], ends[self.touches[:, 1], 0]])
-        first, second = np.concatenate([ends, touching, ends[self.intersections, 0]]).T
+        line = leaders(len(self.degree), *ends.T)
+        is_open = np.bincount(line, self.degree != 2, len(line))[line] > 0
+        crossing = ends[self.intersections, 0][is_open[ends[self.intersections, 0]].all(axis=1)]
+        touching = np.column_stack([self._ends_on[:, 0], ends[self._ends_on[:, 1], 0]])
+        first, second = np.concatenate([ends, touching, crossing]).T
         is_own = self.node_layer[first] == self.node_layer[second]
         leader = leaders(len(self.degree), first[is_own], second[is_own])
         return np.asarray((np.cumsum(leader == np.arange(len(leader))) - 1)[leader])

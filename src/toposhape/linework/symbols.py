@@ -52,6 +52,7 @@ def _is_tied(drawn: Behaviour, size: Floats, is_symbol: Bools) -> Bools:
     # A vertex in the middle of a line may come near another line by chance, but not that near.
     aside = ((drawn.network.points[node] - drawn.start[segment]) / drawn.direction[segment]).imag
     counts = ((drawn.degree[node] != 2) | (abs(aside) < _EXACTLY)) & ~is_symbol[pair].all(axis=0)
+    counts |= (drawn.degree[node] == 1) & (drawn.node_layer[node] != drawn.layer[segment])  # one link of a chain
     figure, places = pair[:, counts].ravel(), np.tile(drawn.network.points[node[counts]], 2)
     one_place = np.zeros(len(size), complex)
     one_place[figure] = places

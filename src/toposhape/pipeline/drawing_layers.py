@@ -48,7 +48,7 @@ class Layers(NamedTuple):
             for block, own in others.items():
                 blocks[own].append(block)
         reasons = [
-            f"  {what} {listed(dict.fromkeys(names[verdict]), 12)}: {verdict.value}."
+            f"  {what}{'s' * (len(set(names[verdict])) > 1)} {listed(dict.fromkeys(names[verdict]), 12)}: {verdict.value}."
             for verdict in Verdict
             for what, names in (("Layer", layers), ("Block", blocks))
             if verdict.is_clutter and names[verdict]

@@ -14,6 +14,7 @@ INSUNITS = {1: "in", 2: "ft", 4: "mm", 5: "cm", 6: "m", 7: "km", 10: "yd", 21: "
 # In metres. Each is far outside what any large-scale map has, so that a true header is never doubted.
 _SMALLEST_FEATURE, _LONGEST_SEGMENT = 1.5, 500
 _GRID_COORDINATES = 1e5, 1e7  # of national grids, in metres or feet
+_SHORT_SEGMENT = 0.3  # metres; doubtful only where the coordinates are those of a grid too
 _SAMPLE_ROWS = 20_000
 
 
@@ -36,7 +37,8 @@ def believable_unit(name: str, stated: str | None, wkb: pa.ChunkedArray) -> str 
         fitting = "m" if segment <= _LONGEST_SEGMENT else "mm"
     elif metres < UNITS["ft"] and feature >= _SMALLEST_FEATURE:
         is_on_grid = _GRID_COORDINATES[0] < np.median(abs(boxes).max(axis=1)) < _GRID_COORDINATES[1]
-        if feature * metres >= _SMALLEST_FEATURE and not (stated == "in" and is_on_grid):
+        is_doubtful = is_on_grid and (stated == "in" or segment * metres < _SHORT_SEGMENT)
+        if feature * metres >= _SMALLEST_FEATURE and not is_doubtful:
             return stated
         if stated == "in":  # AutoCAD's default, left in drawings of metres and of feet alike
             raise InputError(
