@@ -145,7 +145,7 @@ def main() -> None:
     otterlo = geopandas.read_parquet(corpus_map("open/nl-otterlo")).geometry.to_numpy()
     edges = with_slips(boundaries(otterlo, "edges"))
     if arguments.dxf:
-        lines = tiled(edges, 222_000)
+        lines = tiled(edges, 310_000)
         layers = {"Layer": (np.arange(len(lines)) % 5).astype(str)}
         geopandas.GeoDataFrame(layers, geometry=lines, crs=28992).to_file(arguments.dxf, INSUNITS="METERS")
         return

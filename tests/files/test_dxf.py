@@ -266,9 +266,9 @@ def test_damage_anywhere_is_refused_or_harmless(document, model, tmp_path, form)
             read_drawing(path, ReadOptions())
 
 
-@pytest.mark.parametrize("start", ["", "999\nmade by hand\n"])
+@pytest.mark.parametrize("start", ["", "999\nmade by hand\n", "\ufeff"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_a_file_of_bare_entities(tmp_path, start, newline):
     groups = "0 SECTION 2 ENTITIES 0 LINE 8 kerb 10 0 20 0 11 3 21 4 0 ENDSEC 0 EOF"
-    (path := tmp_path / "plan.dxf").write_text(start + groups.replace(" ", "\n"), newline=newline)
+    (path := tmp_path / "plan.dxf").write_text(start + groups.replace(" ", "\n"), "utf-8", newline=newline)
     assert read_drawing(path, ReadOptions()).table["Layer"].to_pylist() == ["kerb"]

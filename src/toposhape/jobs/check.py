@@ -145,7 +145,7 @@ def check(
     if not (0 <= max_wrong <= 1 and max_faults >= 0):
         raise InputError("`max_wrong=` is a share from 0 to 1, and `max_faults=` is a number, 0 or more.")
     allowed, chosen = read_code_list(codes, out), chosen_model(model, out)
-    opened = open_input(map, label, out=out, overwrite=overwrite, **options)
+    opened = open_input(map, label, out=out, overwrite=overwrite, as_drawn=True, **options)
     has_codes = opened.source.label_column(opened.label) is not None
     if not has_codes and (allowed is not None or chosen is not None):
         raise InputError("`codes=` and `model=` are for checking codes. Name their column with `label=`.")

@@ -1,5 +1,6 @@
 """What a CAD program shows of a DXF file's model: its blocks expanded, and what is hidden left out."""
 
+import codecs
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import shapely
 from ezdxf.document import Drawing
-from ezdxf.filemanagement import readfile
+from ezdxf.filemanagement import read, readfile
 from ezdxf.lldxf.const import DXFError
 
 from toposhape.errors import InputError
@@ -37,7 +38,7 @@ _DAMAGE = (DXFError, ArithmeticError, LookupError, ValueError, TypeError, StopIt
 def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, dict[str, int]]:
     """The entities, the header's unit, and how many entities were left out on each hidden layer."""
     try:
-        document = readfile(path, errors="replace")
+        document = _document(path)
         unit = INSUNITS.get(document.units)
         model = _Model(path.name, document, options, _SAGITTA / (options.metres_per_unit() or UNITS[unit or "m"]))
         rows = model.shown()
@@ -59,6 +60,15 @@ def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, di
         wkb[chosen] = shapely.to_wkb(shapes[chosen], output_dimension=dimensions, flavor="iso")
     types = dict.fromkeys(columns, pa.string()) | {"BlockReference": pa.int64(), "geometry": pa.large_binary()}
     return pa.table(columns | {"geometry": wkb}, pa.schema(types)), unit, dict(model.hidden)
+
+
+def _document(path: Path) -> Drawing:
+    with path.open("rb") as file:
+        is_marked = file.read(3) == codecs.BOM_UTF8  # by a text editor, which `readfile` takes for no DXF
+    if not is_marked:
+        return readfile(path, errors="replace")
+    with path.open(encoding="utf-8-sig", errors="replace") as text:
+        return read(text)
 
 
 class _Model:
