@@ -112,7 +112,7 @@ class Behaviour:
         offset = (self.network.points[node] - self.start[segment]) / self.direction[segment]
         distance, least = abs(offset - offset.real.clip(0, self.length[segment])), np.full(len(self.degree), np.inf)
         np.minimum.at(least, node, distance)
-        return touches[distance <= least[node] + _TOUCH]
+        return np.compress(distance <= least[node] + _TOUCH, touches, axis=0)
 
     @cached_property
     def _layer_length(self) -> Floats:

@@ -48,10 +48,10 @@ class Layers(NamedTuple):
             for block, own in others.items():
                 blocks[own].append(block)
         reasons = [
-            f"  {what}{'s' * (len(set(names[verdict])) > 1)} {listed(dict.fromkeys(names[verdict]), 12)}: {verdict.value}."
+            f"  {what}{'s' * (len(names) > 1)} {listed(names, 12)}: {verdict.value}."
             for verdict in Verdict
-            for what, names in (("Layer", layers), ("Block", blocks))
-            if verdict.is_clutter and names[verdict]
+            for what, names in (("Layer", layers[verdict]), ("Block", sorted(set(blocks[verdict]))))
+            if verdict.is_clutter and names
         ]
         if reasons:
             advice = "To choose the layers yourself, give `layer=`; `toposhape.info` lists them."

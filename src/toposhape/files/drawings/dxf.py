@@ -17,7 +17,7 @@ from ezdxf.filemanagement import read, readfile
 from ezdxf.lldxf.const import DXFError
 
 from toposhape.errors import InputError
-from toposhape.feedback import notice
+from toposhape.feedback import inform, notice
 from toposhape.files.columns import listed
 from toposhape.files.drawings.blocks import Block, Reference, Row
 from toposhape.files.drawings.shapes import NOTHING, shape_of, text_of, unescaped
@@ -25,6 +25,7 @@ from toposhape.files.drawings.units import INSUNITS
 from toposhape.files.options import UNITS, ReadOptions
 from toposhape.limits import MAX_BLOCK_DEPTH, MAX_DRAWING_ENTITIES, MAX_DRAWING_VERTICES
 
+_SLOW_BYTES = 20_000_000
 _SAGITTA = 0.005  # metres, so that a line which ends on a wide arc still meets its chords
 _ANNOTATIONS = {
     *("DIMENSION", "ARC_DIMENSION", "LARGE_RADIAL_DIMENSION", "LEADER", "MULTILEADER", "MLEADER", "TOLERANCE"),
@@ -37,6 +38,8 @@ _DAMAGE = (DXFError, ArithmeticError, LookupError, ValueError, TypeError, StopIt
 
 def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, dict[str, int]]:
     """The entities, the header's unit, and how many entities were left out on each hidden layer."""
+    if (size := path.stat().st_size) > _SLOW_BYTES:
+        inform(f"Reading {size / 1e6:,.0f} MB of DXF. Each 100 MB takes about half a minute.")
     try:
         document = _document(path)
         unit = INSUNITS.get(document.units)

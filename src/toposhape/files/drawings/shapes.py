@@ -84,7 +84,8 @@ def unescaped(text: str) -> str:
 def _outline(xyz: Floats, is_closed: bool) -> shapely.Geometry:
     if len(xyz) < 2:
         return NOTHING
-    repeats_start = np.allclose(xyz[0], xyz[-1], rtol=1e-14, atol=1e-12) if is_closed else (xyz[0] == xyz[-1]).all()
+    first, last = xyz[0].tolist(), xyz[-1].tolist()
+    repeats_start = math.dist(first, last) <= 1e-14 * (math.hypot(*first) + 100)  # a circle's does, but for rounding
     if (is_closed or repeats_start) and len(xyz) - repeats_start > 2:
         return shapely.polygons(xyz[:-1] if repeats_start else xyz)
     return shapely.linestrings(xyz)
