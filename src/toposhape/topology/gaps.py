@@ -35,7 +35,8 @@ def gaps(bare: Edges, boxes: Floats, limits: Limits) -> Gaps:
     real = limits.exceeded_by(holes)
     narrow = real & ~wider_than(holes, _CRACK_WIDTH)
     is_gap = narrow | real & (shapely.area(holes) <= limits.gap_area)
-    is_gap[real] &= ~_on_ragged_edge(holes[real], narrow[real], bare.take(hole_of < 0), bare.row, boxes)
+    if is_gap.any():
+        is_gap &= ~_on_ragged_edge(holes, real, narrow, bare, hole_of, boxes)
 
     in_gap = np.append(is_gap, False)[hole_of]
     neighbour = np.full(len(holes), len(boxes))
@@ -73,23 +74,24 @@ def _face_at(faces: Array, points: Floats) -> Ints:
     return found
 
 
-def _on_ragged_edge(holes: Array, narrow: Bools, outer: Edges, bare_rows: Ints, boxes: Floats) -> Bools:
+def _on_ragged_edge(holes: Array, real: Bools, narrow: Bools, bare: Edges, hole_of: Ints, boxes: Floats) -> Bools:
     """The holes that cutting the map from a larger one may have left.
 
     Polygons that overhang the cut are kept whole, and the smaller ones inside or between them are dropped. The signs
     are a ragged outer edge, or holes that lie further out than any polygon with neighbours all round.
     """
-    at_edge = np.zeros(len(holes), bool)
-    if not len(holes):
-        return at_edge
-    inner = np.delete(boxes, bare_rows, axis=0)
+    outer, inner, at_edge = bare.take(hole_of < 0), np.delete(boxes, bare.row, axis=0), np.zeros(len(holes), bool)
     core, centres = _hull((inner[:, :2] + inner[:, 2:])[~np.isnan(inner[:, 0])] / 2), shapely.centroid(holes)
-    if outer.lengths.sum() > _RAGGED * _hull(as_xy(outer.start)).length or not shapely.contains(core, centres).all():
+    is_ragged = outer.lengths.sum() > _RAGGED * _hull(as_xy(outer.start)).length
+    if is_ragged or not shapely.contains(core, centres[real]).all():
         overhanging = boxes[np.unique(outer.row)] + _OUTWARDS * _FRINGE
         at_edge[overlapping(shapely.bounds(holes), overhanging)[0]] = True
-    # Few real polygons are narrow, so a narrow hole is excused less often, and never if it runs right round one.
-    is_crack = shapely.contains(core.buffer(-2 * _FRINGE), centres) | (shapely.get_num_interior_rings(holes) > 0)
-    at_edge[narrow & is_crack] = False
+
+    # The box of a long road can take in the middle of a map. What a cut leaves there is wide, in one or two polygons.
+    inland = ~np.isin(bare.row, outer.row)
+    neighbours = np.bincount(np.unique([hole_of[inland], bare.row[inland]], axis=1)[0], minlength=len(holes))
+    at_edge[shapely.contains(core.buffer(-2 * _FRINGE), centres) & (narrow | (neighbours > 2))] = False
+    at_edge[narrow & (shapely.get_num_interior_rings(holes) > 0)] = False  # a polygon that has shrunk
     return at_edge
 
 
