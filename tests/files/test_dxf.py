@@ -76,6 +76,12 @@ def test_code_pages(version, page, word, form, tmp_path):
     assert table.select(["Layer", "Text"]).to_pylist() == [{"Layer": word, "Text": word}]
 
 
+def test_an_encoding_replaces_the_code_page(tmp_path):
+    groups = "0 SECTION 2 ENTITIES 0 TEXT 10 0 20 0 1 řeka 0 ENDSEC 0 EOF"
+    (path := tmp_path / "plan.dxf").write_text(groups.replace(" ", "\n"), "cp1250")
+    assert read_drawing(path, ReadOptions(encoding="windows-1250")).table["Text"].to_pylist() == ["řeka"]
+
+
 def test_hidden_layers_are_read_only_by_name(document, model, read, notices):
     document.layers.add("Old").freeze()
     document.layers.add("Dark").off()

@@ -108,6 +108,8 @@ def dxf(tmp_path_factory):
     for layer, lines in {"1": PLOTS, "2": shapely.boundary(HOUSES), "3": CLUTTER["pipes"][1]}.items():
         for line in lines:
             model.add_lwpolyline(line.coords, dxfattribs={"layer": layer})
+    document.layers.add("0ld").freeze()
+    model.add_line((0, 0), (200, 200), {"layer": "0ld"})
     document.blocks.new("oak").add_circle((0, 0), 3)
     for spot in SPOTS:
         model.add_blockref("oak", spot, {"layer": "1"})
@@ -133,7 +135,13 @@ def test_info_lists_each_layer(dxf):
         "left_out": 40,
         "verdict": "boundaries",
     }
-    assert [layer["verdict"] for layer in layers.values()] == ["boundaries", "boundaries", "overlay", "no lines"]
+    assert [layer["verdict"] for layer in layers.values()] == [
+        "hidden",
+        "boundaries",
+        "boundaries",
+        "overlay",
+        "no lines",
+    ]
     assert CliRunner().invoke(main, ["info", str(dxf)]).stdout.splitlines()[-2].split() == [
         "3",
         "3",

@@ -22,8 +22,7 @@ from toposhape.cli.output import page_writer, print_written
 def classify(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords: Any) -> None:
     """Give each polygon a class and a confidence.
 
-    With neither --model nor --label, the bundled model is used. A drawing that is mostly lines is made into polygons
-    first.
+    With neither --model nor --label, the bundled model is used. Line-work is made into polygons first.
 
     \b
     Examples:

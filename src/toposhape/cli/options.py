@@ -110,7 +110,9 @@ reading = _together(
     ),
     click.option("--crs", metavar="CRS", help="The map's coordinate system, such as EPSG:27700."),
     click.option("--units", metavar="UNIT", help="The unit of a drawing's coordinates, such as mm or ft."),
-    click.option("--encoding", metavar="NAME", help="The encoding of a shapefile or CSV file, such as cp1250."),
+    click.option(
+        "--encoding", metavar="NAME", help="The encoding of a shapefile, CSV file or drawing, such as cp1250."
+    ),
     click.option("--profile", metavar="NAME", help="Read a national format: osmm (MasterMap) or bgt (Dutch BGT)."),
     click.option("--label-from-layer", is_flag=True, help="Merge the layers, with each layer's name as its class."),
     _repeatable("--class-map", "MAP", "Rename or merge labels: OLD=NEW,OLD=NEW, or a file."),

@@ -26,6 +26,8 @@ from toposhape.limits import DEFAULT_GAP
 def polygonize(lines: tuple[Path, ...], out: Path, **keywords: Any) -> None:
     """Turn survey lines or a CAD drawing into closed polygons.
 
+    A drawing's symbols, contours, grids and other clutter are left out, unless --layer names the layers to use.
+
     Ends that are still loose go into a layer named dangles or, where the format holds one layer, a file OUT_dangles.
 
     \b

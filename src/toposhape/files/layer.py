@@ -40,6 +40,7 @@ class Layer:
     id_column: str | None = None  # what the format holds as the feature id, not as an attribute
     metres_per_unit: float | None = None
     is_drawing: bool = False
+    hidden_layers: tuple[tuple[str, int], ...] = ()  # of a drawing, each with the count of entities left out
     geometry_type: str = "Unknown"  # as a file declares it, in pyogrio's spelling
     derived_columns: tuple[str, ...] = ()  # those that mean nothing outside GeoParquet, such as its bounding boxes
     added_columns: tuple[str, ...] = ()  # those that a job works out afresh at each reading

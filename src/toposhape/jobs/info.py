@@ -72,7 +72,12 @@ def _layer_facts(drawing: Source) -> dict[str, dict[str, Any]]:
     from toposhape.pipeline.drawing_layers import Layers
     from toposhape.pipeline.tracing import geometries_of
 
-    return Layers.of(drawing, geometries_of(drawing), Map(drawing, needs_polygons=False).frame, DEFAULT_GAP).summary()
+    layers = Layers.of(drawing, geometries_of(drawing), Map(drawing, needs_polygons=False).frame, DEFAULT_GAP).summary()
+    for name, entities in drawing.hidden_layers:
+        hidden = layers.setdefault(name, {"entities": 0, "lines": 0, "left_out": 0, "verdict": "hidden"})
+        hidden["entities"] += entities
+        hidden["left_out"] += entities
+    return dict(sorted(layers.items()))
 
 
 def _may_have_polygons(source: Source) -> bool:

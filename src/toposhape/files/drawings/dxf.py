@@ -41,7 +41,7 @@ def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, di
     if (size := path.stat().st_size) > _SLOW_BYTES:
         inform(f"Reading {size / 1e6:,.0f} MB of DXF. Each 100 MB takes about half a minute.")
     try:
-        document = _document(path)
+        document = _document(path, options.encoding)
         unit = INSUNITS.get(document.units)
         model = _Model(path.name, document, options, _SAGITTA / (options.metres_per_unit() or UNITS[unit or "m"]))
         rows = model.shown()
@@ -65,11 +65,11 @@ def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, di
     return pa.table(columns | {"geometry": wkb}, pa.schema(types)), unit, dict(model.hidden)
 
 
-def _document(path: Path) -> Drawing:
+def _document(path: Path, encoding: str | None) -> Drawing:
     with path.open("rb") as file:
         is_marked = file.read(3) == codecs.BOM_UTF8  # by a text editor, which `readfile` takes for no DXF
     if not is_marked:
-        return readfile(path, errors="replace")
+        return readfile(path, encoding, errors="replace")
     with path.open(encoding="utf-8-sig", errors="replace") as text:
         return read(text)
 
@@ -108,7 +108,7 @@ class _Model:
 
         if self.hidden and all_layers:
             notice(
-                f"Left out of {self._name}, being frozen or switched off: the layers {listed(sorted(self.hidden), 8)}. "
+                f"Left out of {self._name}, being on frozen or switched-off layers: {listed(sorted(self.hidden), 8)}. "
                 "To read one, name it with `layer=`."
             )
         if self._annotations:

@@ -1,5 +1,6 @@
 """A CAD drawing as a layer."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from toposhape.files import drawings
@@ -9,8 +10,9 @@ from toposhape.files.options import ReadOptions, Wanted
 
 def read_drawing(path: Path, options: ReadOptions, wanted: Wanted, spool: Spool) -> Layer:
     """Every entity of the model, on the layers that `options` names."""
-    table, _, unit, _ = drawings.read_drawing(path, options)
-    return Layer(path.stem, table.schema, "geometry", None, len(table), table_reader(table), None, unit, True)
+    table, unit, hidden = drawings.read_drawing(path, options)
+    layer = Layer(path.stem, table.schema, "geometry", None, len(table), table_reader(table))
+    return replace(layer, metres_per_unit=unit, is_drawing=True, hidden_layers=tuple(hidden.items()))
 
 
 def layer_column(drawing: Layer) -> str:

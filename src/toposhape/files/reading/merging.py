@@ -42,6 +42,7 @@ def merged(name: str, layers: Sequence[Layer]) -> Layer:
         read,
         metres_per_unit=first.metres_per_unit,
         is_drawing=all(part.is_drawing for part in parts),
+        hidden_layers=tuple(hidden for part in parts for hidden in part.hidden_layers),
         derived_columns=tuple({column for part in parts for column in part.derived_columns}),
         remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
     )

@@ -113,7 +113,7 @@ def _placed(layer: Layer, options: ReadOptions) -> Layer:
     crs = crs or layer.crs
     if crs is None and metres_per_unit is None:  # a CRS has a unit of its own, and may be newer than the record
         metres_per_unit = layer.metres_per_unit
-        if metres_per_unit not in (None, 1):
+        if metres_per_unit not in (None, 1) and not layer.is_drawing:
             unit = next((name for name, metres in UNITS.items() if metres == metres_per_unit), None)
             stated = unit or f"units of {metres_per_unit:g} m"
             notice(f"{layer.name!r} says that it is drawn in {stated}. If it is not, give `units=`.")
