@@ -1,136 +1,130 @@
-"""Train the bundled model, from the corpus's open maps alone.
+"""Train the bundled model, from the corpus's open maps and from generated ones.
 
-Run ``python -m training.starter``, with TOPOSHAPE_CORPUS set. With ``--leave-out`` it writes nothing, and instead
-scores each town with a model that saw neither it nor any redrawing of it.
+Run ``python -m training.starter``, with TOPOSHAPE_CORPUS set.
 """
 
 import argparse
-import dataclasses
-import os
-from concurrent.futures import ProcessPoolExecutor
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import geopandas
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from toposhape.models.network.atlas import Atlas
 
-import toposhape
-from toposhape.geometry import Rings, rings_of
+from toposhape.arrays import Ints
+from toposhape.geometry import rings_of
+from toposhape.models.drift import DriftStats
 from toposhape.models.network import NetworkModel
-from toposhape.models.network.layers import Pass, softmax
-from toposhape.models.network.training import train
+from toposhape.models.network.architecture import Architecture
+from toposhape.models.network.dataset import GraphDataset
+from toposhape.models.network.layers import softmax
+from toposhape.models.network.loss import Targets
+from toposhape.models.network.trainer import Hyperparameters, Trainer
 from toposhape.models.storage import STARTER
-from training.plots import redraw
+from toposhape.tiles import Polygons
+from training.dataset import CACHE, Recipe, make_all, recipes
 
 CLASSES = ["building", "land", "road", "roadside", "water"]
-CREDIT = "BGT, Kadaster / PDOK; Kanton Solothurn, Amt für Geoinformation; Czech DTM, ČÚZK"
+CREDIT = (
+    "BGT, Kadaster / PDOK; Kanton Solothurn, Amt für Geoinformation; ČÚZK; DGFiP (French cadastre); "
+    "City of Cambridge GIS"
+)
 
 # Every context model starts from this one's weights, and learning finer kinds first makes them a better start.
-# Each kind has its class and a pattern for the publishers' codes.
-KINDS = {
-    "garden": ("land", "garden|erf$|Gartenanlage|zahrada|yard"),
-    "paved": ("land", "verhard(?:ing)?$|befestigt|parkeer|parkov"),
-    "wood": ("land", "bos$|Wald|bestockt|hout|struik|heide"),
-    "path": ("roadside", "alley"),
+# Each kind has its class and a pattern for the source classes. The last kind that matches wins.
+KINDS = {name: (name, "") for name in CLASSES} | {
+    "garden": ("land", "garden|plot|erf$|Gartenanlage|zahrada|yard|nádvoří"),
+    "paved": ("land", "verhard(?:ing)?$|befestigt|park(?:eer|ov|ing)|drive|inrit|nájezd|crossover|plaza"),
+    "wood": ("land", "bos$|Wald|bestockt|hout|struik|heide|lesní|wood"),
+    "path": ("roadside", "alley|path$"),
     "verge": ("roadside", "verge|berm"),
-    "shed": ("building", "outbuilding"),
-} | {name: (name, "(?!)") for name in CLASSES}
+    "shed": ("building", "outbuilding|léger"),
+    "pool": ("water", "pool|piscine|Wasserbecken"),
+}
 
-REDRAWINGS = 6
-COPIES_AS_SURVEYED = 2
-EFFORT = 0.6
-# The network is surer than it should be on a town that it has not seen. --leave-out shows how well this corrects it.
-TEMPERATURE = 1.3
+# The share of training that goes to the maps made in each way.
+SHARES = {"surveyed": 0.2, "varied": 0.33, "plots": 0.1, "cadastre": 0.07, "generated": 0.3}
+ARCHITECTURE = Architecture()
+VISITS = 12e6
+HYPERPARAMETERS = Hyperparameters(
+    most_steps=10**6, learning_rate=0.04, weight_decay=0.03, class_balance=0, epochs_per_augmentation=6
+)
+LAST_STAGE, LAST_LEARNING_RATE = 0.06, 0.004  # its share of the visits, in which the kinds give way to the classes
+# The network is surer than it should be on a map that it has not seen. training.leave_out shows how much.
+TEMPERATURE = 1.2
 
-
-def kinds_of(town: geopandas.GeoDataFrame) -> np.ndarray:
-    kinds = town["general"].copy()
-    for kind, (general, pattern) in KINDS.items():
-        kinds[(town["general"] == general) & town["source_class"].str.contains(pattern, na=False)] = kind
-    return pd.Index(list(KINDS)).get_indexer(kinds)
-
-
-def versions_of(path: Path, cache: Path | None) -> list[geopandas.GeoDataFrame]:
-    """The town as it was surveyed, and then redrawn in several ways."""
-    town = geopandas.read_parquet(path)
-    versions = [town] * COPIES_AS_SURVEYED
-    for seed in range(REDRAWINGS):
-        kept = cache / f"{path.stem}-{seed}.parquet" if cache else None
-        versions.append(geopandas.read_parquet(kept) if kept and kept.exists() else redraw(town, seed))
-        if kept and not kept.exists():
-            versions[-1].to_parquet(kept)
-    return versions
+Maps = Mapping[Recipe, geopandas.GeoDataFrame]
 
 
-def train_starter(towns: list[geopandas.GeoDataFrame], effort: float) -> NetworkModel:
-    maps = [(rings_of(town.geometry), kinds_of(town)) for town in towns]
-    return merged(train("context", maps, pa.array(list(KINDS)), seed=0, start=None, effort=effort), maps)
+def kinds_of(rows: geopandas.GeoDataFrame) -> Ints:
+    """The number in KINDS of each polygon, or -1."""
+    kinds = np.full(len(rows), -1, np.int32)
+    which, source_classes = pd.factorize(rows.source_class.fillna(""))
+    for number, (general, pattern) in enumerate(KINDS.values()):
+        kinds[(rows.general == general) & source_classes.str.contains(pattern)[which]] = number
+    return kinds
 
 
-def merged(fine: NetworkModel, maps: list[tuple[Rings, np.ndarray]]) -> NetworkModel:
-    """The model with a last layer that gives the classes, and all that it learnt about kinds left as it is."""
+def sampling_weights(sizes: Mapping[Recipe, int], shares: Mapping[str, float]) -> dict[Recipe, float]:
+    """How often to draw each labelled polygon of each map, given the number of them.
+
+    Within one way of making maps, a map counts as the square root of its size, so that no large one rules.
+    """
+    totals: Counter[str] = Counter()
+    for recipe, size in sizes.items():
+        totals[recipe.way] += size**0.5
+    return {recipe: shares[recipe.way] / totals[recipe.way] / size**0.5 for recipe, size in sizes.items()}
+
+
+def train_starter(
+    maps: Maps,
+    visits: float = VISITS,
+    shares: Mapping[str, float] = SHARES,
+    hyperparameters: Hyperparameters = HYPERPARAMETERS,
+    architecture: Architecture = ARCHITECTURE,
+) -> NetworkModel:
+    """A network of the default architecture, from random weights, after so many visits to a polygon."""
+    kinds = {recipe: kinds_of(rows) for recipe, rows in maps.items() if shares.get(recipe.way)}
+    weights = sampling_weights({recipe: int((codes >= 0).sum()) for recipe, codes in kinds.items()}, shares)
+    polygons = [
+        Polygons(rings_of(maps[recipe].geometry), {"codes": codes, "weight": np.full(len(codes), weights[recipe])})
+        for recipe, codes in kinds.items()
+    ]
+    dataset, random = GraphDataset(polygons, architecture), np.random.default_rng(0)
+    params = dataset.architecture.initial_params(len(KINDS), random)
+
+    def fit(codes: Ints, share: float, settings: Hyperparameters) -> None:
+        settings = replace(settings, epochs=share * visits / len(dataset))
+        targets = Targets.from_codes(codes, len(params["label_embedding"]), balance=settings.class_balance)
+        Trainer(params, dataset, len(dataset), settings, random).fit(targets)
+
+    fit(dataset.codes, 1 - LAST_STAGE, hyperparameters)
     class_of_kind = np.array([CLASSES.index(general) for general, _ in KINDS.values()])
-    atlas = Atlas([rings for rings, _ in maps], linked=True, scaling=fine.scaling)
-    states = atlas.states(fine.weights)[::3]
-    hidden_width = len(fine.weights["head.out"])
-    hidden = Pass(fine.weights | {"head.out": np.eye(hidden_width, dtype=np.float32)}).head(states)[0]
-    targets = softmax(hidden @ fine.weights["head.out"]) @ np.eye(len(CLASSES))[class_of_kind]
-    # Soft targets, as one weighted row for each class.
-    rows, classes = np.nonzero(targets > 1e-3)
-    last_layer = LogisticRegression(fit_intercept=False, max_iter=1000).fit(
-        hidden[rows], classes, targets[rows, classes]
-    )
-    counts = np.array(fine.facts["per_class"])
-    of_class = (class_of_kind == np.arange(len(CLASSES))[:, None]) * counts
-    weights = fine.weights | {
-        "head.out": (last_layer.coef_.T / TEMPERATURE).astype(np.float32, order="C"),
-        "codes": (of_class / of_class.sum(axis=1, keepdims=True) @ fine.weights["codes"]).astype(np.float32),
-    }
-    doubt = float(1 - softmax(hidden @ weights["head.out"]).max(axis=1).mean())
-    return dataclasses.replace(
-        fine,
-        classes=pa.array(CLASSES),
-        weights=weights,
-        familiarity=fine.familiarity._replace(doubt=doubt),
-        facts=fine.facts | {"per_class": of_class.sum(axis=1).tolist(), "credit": CREDIT},
-    )
+    counts = np.eye(len(CLASSES))[class_of_kind].T * np.bincount(dataset.codes + 1, minlength=len(KINDS) + 1)[1:]
+    mean_of_kinds = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
+    params["head.output"] = params["head.output"] @ mean_of_kinds.T
+    params["label_embedding"] = mean_of_kinds @ params["label_embedding"]
+    classes = np.where(dataset.codes < 0, -1, class_of_kind[dataset.codes]).astype(np.int32)
+    fit(classes, LAST_STAGE, replace(hyperparameters, learning_rate=LAST_LEARNING_RATE))
 
-
-def score_left_out(towns: dict[str, list[geopandas.GeoDataFrame]], effort: float) -> None:
-    print("| Town left out | Polygons | Accuracy | Always the commonest | Building F1 | Mean confidence |")
-    print("|---|---:|---:|---:|---:|---:|")
-    for name, (town, *_) in towns.items():
-        model = train_starter([version for other in towns if other != name for version in towns[other]], effort)
-        coded = toposhape.classify(town, model).dropna(subset="general")
-        accuracy, commonest = (
-            (coded.pred_class == coded.general).mean(),
-            coded.general.value_counts(normalize=True).max(),
-        )
-        building = f1_score(coded.general == "building", coded.pred_class == "building")
-        shares = " | ".join(f"{100 * share:.1f}" for share in (accuracy, commonest, building, coded.pred_conf.mean()))
-        print(f"| {name} | {len(coded):,} | {shares} |", flush=True)
+    params["head.output"] /= TEMPERATURE
+    outputs = dataset.predict(params)
+    drift = DriftStats.from_features(outputs["drift_features"], softmax(outputs["logits"]))
+    per_class = counts.sum(axis=1).astype(int).tolist()
+    facts = {"polygons": len(dataset), "labelled": sum(per_class), "per_class": per_class, "seed": 0, "credit": CREDIT}
+    return NetworkModel("context", pa.array(CLASSES), dataset.architecture, params, dataset.scaler, drift, facts)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--leave-out", action="store_true", help="score each town in turn, and write nothing")
-    parser.add_argument("--effort", type=float, default=EFFORT, help="scales the length of training")
-    parser.add_argument("--cache", type=Path, help="a folder in which to keep the redrawn maps between runs")
+    parser.add_argument("--visits", type=float, default=VISITS, help="the length of training, in visits to a polygon")
+    parser.add_argument("--cache", type=Path, default=CACHE, help="the folder that keeps the maps between runs")
     parser.add_argument("--out", type=Path, default=STARTER)
     arguments = parser.parse_args()
-    paths = sorted(Path(os.environ["TOPOSHAPE_CORPUS"], "open").glob("*.parquet"))
-    with ProcessPoolExecutor() as pool:
-        versions = pool.map(versions_of, paths, [arguments.cache] * len(paths))
-        towns = {path.stem: town for path, town in zip(paths, versions, strict=True)}
-    if arguments.leave_out:
-        score_left_out(towns, arguments.effort)
-    else:
-        model = train_starter([version for town in towns.values() for version in town], arguments.effort)
-        model.save(arguments.out, overwrite=True)
+    train_starter(make_all(recipes(), arguments.cache), arguments.visits).save(arguments.out, overwrite=True)
 
 
 if __name__ == "__main__":

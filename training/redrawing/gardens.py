@@ -1,13 +1,13 @@
 """A plot round each home, square to its walls, with the sheds and alleys that go with it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import shapely
 
 from toposhape.arrays import Array, Floats
-from training.redrawing.canvas import Canvas, polygons_of
+from training.canvas import Canvas, polygons_of
 from training.redrawing.houses import House
 
 # A plot has three coats: all the room up to the next houses, lowest; its fair half of that room, highest; and between
@@ -26,11 +26,21 @@ class Custom(NamedTuple):
     has_alleys: bool
 
     @classmethod
-    def draw(cls, rng: np.random.Generator) -> "Custom":
+    def cadastral(cls, rng: np.random.Generator) -> "Custom":
+        return cls(rng.uniform(22, 55), rng.uniform(4, 14), 0.1, rng.uniform(0, 0.3), has_alleys=False)
+
+    @classmethod
+    def fenced(cls, rng: np.random.Generator) -> "Custom":
         return cls(rng.uniform(17, 42), rng.uniform(3, 8), rng.uniform(0.3, 1), rng.uniform(0, 0.7), rng.random() < 0.2)
 
 
-def paint_plots(canvas: Canvas, buildings: list[House], land: shapely.Geometry, rng: np.random.Generator) -> None:
+def paint_plots(
+    canvas: Canvas,
+    buildings: list[House],
+    land: shapely.Geometry,
+    draw_custom: Callable[[np.random.Generator], Custom],
+    rng: np.random.Generator,
+) -> None:
     """Divide the land near homes among them. `land` includes the ground under the buildings."""
     blocks = shapely.STRtree(polygons_of(land))
     built = shapely.STRtree([building.outline for building in buildings])
@@ -40,7 +50,7 @@ def paint_plots(canvas: Canvas, buildings: list[House], land: shapely.Geometry, 
     for house in (building for building in buildings if building.is_home):
         middle = house.outline.point_on_surface()
         for block in blocks.query(middle, predicate="intersects")[:1]:
-            custom = customs.setdefault((block, middle.x // 150, middle.y // 150), Custom.draw(rng))
+            custom = customs.setdefault((block, middle.x // 150, middle.y // 150), draw_custom(rng))
             ground = blocks.geometries[block] & middle.buffer(60, cap_style="square")
             others = rivals.geometries[rivals.query(middle.buffer(55, quad_segs=2), predicate="intersects")]
             others = others[shapely.intersects(ground, others)]

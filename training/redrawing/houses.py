@@ -8,7 +8,7 @@ import shapely
 from shapely import affinity
 
 from toposhape.arrays import Array, Floats
-from training.redrawing.canvas import cut, polygons_of
+from training.canvas import cut, polygons_of
 
 SMALLEST_HOME, LARGEST_HOME = 24, 320
 

@@ -9,7 +9,7 @@ from scipy.spatial import Voronoi
 
 from toposhape.arrays import Array
 from toposhape.linework.slivers import mean_width
-from training.redrawing.canvas import polygons_of
+from training.canvas import polygons_of
 
 
 def missing_carriageways(rows: geopandas.GeoDataFrame) -> Array:

@@ -1,8 +1,8 @@
-"""Redrawing an open map by other surveys' conventions, to augment the starter model's training data.
+"""Redrawing a topographic map as a survey that shows every plot would have drawn it.
 
 Dutch and Swiss surveys merge the gardens of a block and draw large branching roads. Others draw every plot, party wall
-and section of road. `redraw` turns the first kind into the second. Its sizes are round figures for ordinary houses and
-streets, drawn afresh for each seed; none is fitted to a map.
+and section of road. The sizes here are round figures for ordinary houses and streets, drawn afresh for each seed; none
+is fitted to a map.
 """
 
 import geopandas
@@ -12,9 +12,10 @@ import shapely
 from shapely import affinity
 
 from toposhape.linework.slivers import mean_width
-from toposhape.synthetic.painting import absorb, flatten
+from toposhape.synthetic.painting import absorb
+from training.canvas import Canvas, cut, polygons_of
 from training.redrawing import gardens, houses, streets
-from training.redrawing.canvas import Canvas, cut, polygons_of
+from training.redrawing.edits import generalised, rows_from
 
 # Patterns for the publishers' classes.
 YARDS = "/erf|Gartenanlage|uebrige_befestigte|zahrada"
@@ -30,31 +31,15 @@ GROUND, KEPT, STREET, BUILDING = 0, 10, 11, 12
 ESTATE_RADIUS = 130
 
 
-def redraw(frame: geopandas.GeoDataFrame, seed: int) -> geopandas.GeoDataFrame:
-    """A planar partition with the columns ``general`` and ``source_class``, from a map in metres that has them.
-
-    The ``source_class`` of whatever was made up or given another class starts with "generated:".
-    """
-    rng = np.random.default_rng([seed, len(frame)])
-    middle = frame.total_bounds.reshape(2, 2).mean(axis=0).round()
-    scale = rng.uniform(0.8, 1.05)
-    rows = frame[["general", "source_class"]].set_geometry(frame.geometry.make_valid().to_numpy(), crs=None)
-    rows = rows.set_geometry(rows.transform(lambda xy: (xy - middle) * scale)).explode().explode()
-    rows = _reclassified(_without_clutter(_generalised(rows[rows.area > 0], 0.2, 0.001)))
-    rows = _generalised(_repainted(rows, rng), rng.uniform(0.2, 0.7), rng.uniform(0.01, 0.15))
-    return rows.set_geometry(rows.translate(*middle)).set_crs(frame.crs, allow_override=True)
+def with_every_plot(rows: geopandas.GeoDataFrame, rng: np.random.Generator) -> geopandas.GeoDataFrame:
+    """A planar partition of the same ground, with fences, party walls, sheds, pavements and estates of houses."""
+    rows = _repainted(between_fences(rows), rng)
+    return generalised(rows, rng.uniform(0.2, 0.7), rng.uniform(0.01, 0.15))
 
 
-def _rows_from(rows: geopandas.GeoDataFrame, polygons: np.ndarray, origin: np.ndarray) -> geopandas.GeoDataFrame:
-    return geopandas.GeoDataFrame(
-        rows[["general", "source_class"]].iloc[origin].reset_index(drop=True), geometry=polygons
-    )
-
-
-def _generalised(rows: geopandas.GeoDataFrame, tolerance: float, grid: float) -> geopandas.GeoDataFrame:
-    """A clean partition with fewer vertices, on a grid."""
-    simpler = shapely.make_valid(shapely.coverage_simplify(rows.geometry.to_numpy(), tolerance), method="structure")
-    return _rows_from(rows, *flatten(simpler, grid))
+def between_fences(rows: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
+    """The map without clutter, and with all that lies between a street's fences counted as road or roadside."""
+    return _reclassified(_without_clutter(generalised(rows, 0.2)))
 
 
 def _without_clutter(rows: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
@@ -63,7 +48,7 @@ def _without_clutter(rows: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
     is_clutter = (rows.area < 2) | (rows.general.isna() & (mean_width(polygons) < 1.2))
     is_clutter |= rows.source_class.str.contains(POOLS)
     may_grow = (rows.general != "building").to_numpy()
-    return _rows_from(rows, *absorb(polygons, np.arange(len(rows)), is_clutter.to_numpy(), may_grow))
+    return rows_from(rows, *absorb(polygons, np.arange(len(rows)), is_clutter.to_numpy(), may_grow))
 
 
 def _reclassified(rows: geopandas.GeoDataFrame) -> geopandas.GeoDataFrame:
@@ -126,7 +111,7 @@ def _repainted(rows: geopandas.GeoDataFrame, rng: np.random.Generator) -> geopan
     ]
     vacant = (land & estates) - built.buffer(2, quad_segs=1)
     buildings += houses.rows_of_copies(vacant, (street & estates).buffer(1.5, quad_segs=1), models, rng)
-    gardens.paint_plots(canvas, buildings, land, rng)
+    gardens.paint_plots(canvas, buildings, land, gardens.Custom.fenced, rng)
     for building in buildings:
         canvas.paint("building", building.source_class, (BUILDING, building.outline))
     return canvas.to_frame()

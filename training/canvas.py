@@ -4,9 +4,11 @@ import geopandas
 import numpy as np
 import shapely
 
-from toposhape.arrays import Array
+from toposhape.arrays import Array, Floats
 from toposhape.linework.slivers import mean_width
 from toposhape.synthetic.painting import absorb, dissolve, flatten
+
+LEFTOVER = "generated:leftover"  # the source class of ground that is to join the land beside it
 
 
 class Canvas:
@@ -33,6 +35,8 @@ class Canvas:
         polygons, feature = dissolve(polygons, np.array(features)[coat])
         is_land = general[feature] == "land"
         is_offcut = is_land & ((mean_width(polygons) < 0.9) | (shapely.area(polygons) < 6))
+        is_offcut &= source_class[feature] != "generated:bed"
+        is_offcut |= source_class[feature] == LEFTOVER
         polygons, feature = absorb(polygons, feature, is_offcut, may_grow=is_land)
         # Straightens the steps in fences, where one plot's paint overlaps the next.
         is_plot = np.isin(source_class[feature], ["generated:garden", "generated:yard"])
@@ -56,3 +60,23 @@ def cut(area: shapely.Geometry, lines: list[shapely.LineString]) -> Array:
     faces = shapely.get_parts(shapely.polygonize([edges]))
     shapely.prepare(area)
     return faces[shapely.contains(area, shapely.point_on_surface(faces))]
+
+
+def long_axis(area: shapely.Geometry) -> tuple[Floats, float, float]:
+    """The direction, length and width of the smallest rectangle round an area."""
+    sides = np.diff(shapely.get_coordinates(area.oriented_envelope)[:3], axis=0)
+    lengths = np.linalg.norm(sides, axis=1)
+    return sides[lengths.argmax()] / lengths.max(), lengths.max(), lengths.min()
+
+
+def line_across(area: shapely.Geometry, normal: Floats, share: float) -> shapely.LineString:
+    """A line right across an area, square to `normal`, and `share` of the way along it."""
+    along = np.array([-normal[1], normal[0]])
+    xy = shapely.get_coordinates(area)
+    heights, spans = xy @ normal, xy @ along
+    middle = (heights.min() + share * np.ptp(heights)) * normal
+    return shapely.LineString([middle + (spans.min() - 1) * along, middle + (spans.max() + 1) * along])
+
+
+def turned(direction: Floats, angle: float) -> Floats:
+    return direction * np.cos(angle) + np.array([-direction[1], direction[0]]) * np.sin(angle)
