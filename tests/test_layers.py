@@ -45,7 +45,7 @@ def goes_down(path, name):
 
 
 def test_each_layer_imports_only_those_before_it(imports):
-    assert (Path("jobs/train.py"), "toposhape.models.fit") in imports
+    assert (Path("jobs/train.py"), "toposhape.models.learning.learn") in imports
     assert [(path, name) for path, name in imports if not goes_down(path, name)] == []
 
 

@@ -39,6 +39,7 @@ def test_no_labels_give_no_blocks():
 
 
 def test_samples_of_shuffled_maps_are_whole_blocks_with_their_own_codes(monkeypatch, caplog):
+    caplog.set_level("INFO")
     monkeypatch.setattr(sampling, "TRAINING_BUDGET", 8192)
     plots = np.random.default_rng(0).permutation(grid(100, 100))
     codes = (shapely.bounds(plots)[:, 0] // 10 % 2).astype(np.int32)

@@ -13,6 +13,7 @@ from toposhape.cli.output import page_writer, print_written
 @options.out()
 @options.model()
 @options.label("Keep the codes in this column, learn from them unless there is a --model, and code the rest.")
+@click.option("--adapt", is_flag=True, help="Adapt the model to this map first. It pays on another district.")
 @click.option("--probabilities", is_flag=True, help="Add a column p_<class> for each class.")
 @options.report
 @options.seed
@@ -27,6 +28,7 @@ def classify(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords:
     \b
     Examples:
       toposhape classify uncoded.gpkg --model town.toposhape -o coded.gpkg --report coded.html
+      toposhape classify other-town.gpkg --model town.toposhape --adapt -o coded.gpkg
       toposhape classify partly-coded.gpkg --label class -o coded.gpkg
       toposhape classify survey.dxf --crs EPSG:27700 -o coded.gpkg
     """

@@ -11,7 +11,8 @@ from toposhape.cli import options
 @options.maps
 @options.label()
 @options.out("MODEL", "The model file to write, such as town.toposhape.")
-@options.method(default="context")
+@options.model("Go on from this model: fine-tune it on the labels or, with no --label, adapt it to the geometry.")
+@options.method(default=None)
 @options.seed
 @options.reading
 @options.running
@@ -23,6 +24,8 @@ def train(maps: tuple[Path, ...], out: Path, **keywords: Any) -> None:
     \b
     Examples:
       toposhape train coded.gpkg --label class -o town.toposhape
+      toposhape train reviewed.gpkg --label pred_class --model town.toposhape -o better.toposhape
+      toposhape train uncoded.gpkg --model town.toposhape -o adapted.toposhape
       toposhape train north.shp south.shp --label code --method shape -o shapes.toposhape
       toposhape train coded.gpkg --label class --method bayes --rule min -o bayes.toposhape
     """

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Unpack, overload
 import pyarrow as pa
 
 from toposhape.arrays import Ints
-from toposhape.feedback import notice
+from toposhape.feedback import inform, notice
 from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
-from toposhape.models import Model, ModelLike, chosen_model, fit, load
+from toposhape.models import Model, ModelLike, chosen_model, load
+from toposhape.models.learning import adapted, learn
 from toposhape.models.notices import announce_drift, announce_unknown_codes
 from toposhape.pipeline import JobKeywords, LabelLike, Map, Predictions, deliver, open_input
-from toposhape.pipeline.sampling import training_sample, with_taught_classes
 from toposhape.pipeline.view import MapView
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def classify(
     model: ModelLike | None = ...,
     *,
     label: LabelLike | None = ...,
+    adapt: bool = ...,
     probabilities: bool = ...,
     seed: int = ...,
     out: None = ...,
@@ -39,6 +40,7 @@ def classify(
     model: ModelLike | None = ...,
     *,
     label: LabelLike | None = ...,
+    adapt: bool = ...,
     probabilities: bool = ...,
     seed: int = ...,
     out: str | PathLike[str],
@@ -52,6 +54,7 @@ def classify(
     model: ModelLike | None = None,
     *,
     label: LabelLike | None = None,
+    adapt: bool = False,
     probabilities: bool = False,
     seed: int = 0,
     out: str | PathLike[str] | None = None,
@@ -69,6 +72,8 @@ def classify(
         The model to apply. By default one is learnt from `label` or, without that, the bundled one is used.
     label : str or sequence, optional
         The column of codes that are there already. They are kept, and are evidence for their neighbours.
+    adapt : bool
+        Adapt the model to this map first, by self-training on its geometry, and on `label` if that is given.
     probabilities : bool
         Add a column ``p_<class>`` for each class.
     seed : int
@@ -90,11 +95,14 @@ def classify(
     chosen = chosen_model(model, out)
     opened = open_input(map, label, out=out, overwrite=overwrite, **options)
     area = opened.area
-    chosen, classes, given = _model_and_codes(opened, chosen, seed)
+    chosen = _model_for(opened, chosen, adapt, seed)
+    classes, given = _classes_and_codes(opened, chosen)
     carried = {} if given is None else {"codes": given}
 
     with opened.run(chosen.program(use_codes=given is not None), out=out, **carried) as outputs:
         announce_drift(chosen.warnings, outputs, area)
+        if not adapt and given is None and chosen.would_gain_by_adapting(outputs):
+            inform("The model is less sure here than on its training data, so `adapt=True` is likely to pay.")
         learnt = None if model is None else chosen.learnt_rows(outputs["fingerprint"])
 
         def predictions(rows: slice) -> Predictions:
@@ -110,18 +118,22 @@ def classify(
         return delivered
 
 
-def _model_and_codes(map: Map, model: Model | None, seed: int) -> tuple[Model, pa.Array, Ints | None]:
-    """The model to apply, the classes that a row can get (the model's first), and the codes that are there already."""
+def _model_for(map: Map, model: Model | None, adapt: bool, seed: int) -> Model:
+    """What is learnt is learnt from the whole map, so that an area gets the classes that it would get there."""
+    if map.label is None:
+        model = model or load("starter")
+        return adapted(model, [map], seed=seed, within_area=False) if adapt else model
+    if model is None or adapt:
+        return learn([map], model or "context", seed=seed, within_area=False)
+    return model
+
+
+def _classes_and_codes(map: Map, model: Model) -> tuple[pa.Array, Ints | None]:
+    """The classes that a row can get, with the model's first, and the codes that are there already."""
     if map.label is None:
         if map.source.class_map:
             notice("The class map changes nothing without `label=`: it renames codes that are read, not predictions.")
-        model = model or load("starter")
-        return model, model.classes, None
-    if model is None:
-        samples = training_sample([map], map.labels.codes, seed=seed)
-        model = fit("context", *with_taught_classes(samples, map.labels.classes), seed=seed)
-        labels = map.labels.against(model.classes)
-    else:
-        labels = map.labels.against(model.classes)
-        announce_unknown_codes(model.classes, labels.classes, "are kept but never predicted")
-    return model, labels.classes, labels.codes[0]
+        return model.classes, None
+    labels = map.labels.against(model.classes)
+    announce_unknown_codes(model.classes, labels.classes, "are kept but never predicted")
+    return labels.classes, labels.codes[0]

@@ -7,15 +7,16 @@ from typing import Any, Unpack
 import shapely
 
 from toposhape.choices import check_choice
+from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files import MapLike, ReadKeywords, check_path, read_labels
+from toposhape.files import MapLike, ReadKeywords, check_path
 from toposhape.files.columns import listed
 from toposhape.keywords import checks_keywords
-from toposhape.models import METHODS, Model, fit
+from toposhape.models import METHODS, Model, ModelLike, chosen_model
+from toposhape.models.learning import adapted, learn
 from toposhape.models.methods import MethodKeywords, take_settings
 from toposhape.pipeline import LabelLike, Map, open_input
 from toposhape.pipeline.area import nothing_in_area
-from toposhape.pipeline.sampling import training_sample, with_taught_classes
 
 
 class TrainKeywords(ReadKeywords, MethodKeywords, total=False):
@@ -27,7 +28,8 @@ def train(
     maps: "MapLike | Sequence[MapLike]",
     label: LabelLike | None = None,
     *,
-    method: str = "context",
+    method: str | None = None,
+    model: ModelLike | None = None,
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -42,8 +44,11 @@ def train(
     label : str or sequence
         The column of codes or, for a map in memory, a code for each row.
     method : str
-        "context" uses shape and neighbours, and "shape" suits isolated polygons. "bayes" and "nearest-mean" are the
-        classifiers of Keyes and Winstanley.
+        "context", the default, uses shape and neighbours, and "shape" suits isolated polygons. "bayes" and
+        "nearest-mean" are the classifiers of Keyes and Winstanley.
+    model : Model or path, optional
+        Go on from this model. It is fine-tuned on the labels, and keeps its own classes beside any new ones. With no
+        `label`, it is adapted to the maps' geometry.
     seed : int
         The seed of every random choice.
     out : path, optional
@@ -57,20 +62,23 @@ def train(
     -------
     Model
     """
-    check_choice("method", method, METHODS)
+    check_choice("method", method or "context", METHODS)
     reading: dict[str, Any] = dict(options)
     settings = take_settings(reading)
+    base = chosen_model(model, out)
+    if base is not None and (settings or method not in (None, base.method)):
+        raise InputError(f"With `model=`, the method is {base.method}. Leave out `method=` and its settings.")
     opened = [open_input(each, label, **reading) for each in _separate(maps, options)]
     if out is not None:
         check_path(out, [each.source for each in opened], overwrite=overwrite)
     opened = _meeting_the_area(opened)
-    labels = read_labels([each.source for each in opened], opened[0].label)
-    codes = [each.within_area(own) for each, own in zip(opened, labels.codes, strict=True)]
-    samples, classes = with_taught_classes(training_sample(opened, codes, seed=seed), labels.classes)
-    model = fit(method, samples, classes, seed=seed, **settings)
+    if base is not None and label is None and opened[0].source.label_column(None) is None:
+        trained = adapted(base, opened, seed=seed)
+    else:
+        trained = learn(opened, base or method or "context", seed=seed, **settings)
     if out is not None:
-        model.save(out, overwrite=overwrite)
-    return model
+        trained.save(out, overwrite=overwrite)
+    return trained
 
 
 def _meeting_the_area(maps: list[Map]) -> list[Map]:

@@ -121,6 +121,10 @@ class Model(ABC):
         """The ways in which a map is unlike the training data, judged from the outputs for all or a sample of it."""
         return []
 
+    def would_gain_by_adapting(self, outputs: Bundle) -> bool:
+        """Whether adapting to a map is likely to pay, judged from the outputs for it."""
+        return False
+
     def learnt_rows(self, fingerprints: Ints) -> Bools | None:
         """Which of a map's polygons the model learnt the labels of; None if it did not learn from this map."""
         if not len(self.fingerprints):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
-from toposhape.feedback import notice
+from toposhape.feedback import inform
 from toposhape.files import to_arrow
 from toposhape.geometry.boxes import hilbert_keys
 from toposhape.pipeline.map import Map
@@ -16,23 +16,24 @@ from toposhape.tiles.sampling import blocks_to_learn_from
 TRAINING_BUDGET = 200_000  # polygons
 
 
-def training_sample(maps: Sequence[Map], codes: Sequence[Ints], *, seed: int) -> list[Polygons]:
+def training_sample(
+    maps: Sequence[Map], codes: Sequence[Ints], *, seed: int, budget: int | None = None
+) -> list[Polygons]:
     """All of each map if they fit the budget together, or else whole blocks that hold labels.
 
     The polygons have their "codes", and their "row" in the map.
     """
-    total = sum(map(len, codes))
-    if total <= TRAINING_BUDGET:
+    total, budget = sum(map(len, codes)), budget or TRAINING_BUDGET
+    if total <= budget:
         return [
             each.polygons().assign(row=np.arange(len(own)), codes=own) for each, own in zip(maps, codes, strict=True)
         ]
     orders = [_hilbert_order(each) for each in maps]
     in_order = np.concatenate([own[order] for own, order in zip(codes, orders, strict=True)])
-    chosen = blocks_to_learn_from(in_order, TRAINING_BUDGET, seed)
-    notice(
-        f"Learning from whole blocks: {np.count_nonzero(chosen):,} of the {total:,} polygons, "
-        f"with {np.count_nonzero(in_order[chosen] >= 0):,} of the {np.count_nonzero(in_order >= 0):,} labels."
-    )
+    chosen = blocks_to_learn_from(in_order, budget, seed)
+    labelled = in_order >= 0
+    labels = "" if labelled.all() else f", with {np.sum(labelled & chosen):,} of the {np.sum(labelled):,} labels"
+    inform(f"Learning from whole blocks: {np.count_nonzero(chosen):,} of the {total:,} polygons{labels}.")
     samples = []
     shares = np.split(chosen, np.cumsum([len(order) for order in orders]))
     for each, own, order, share in zip(maps, codes, orders, shares, strict=False):
@@ -41,9 +42,14 @@ def training_sample(maps: Sequence[Map], codes: Sequence[Ints], *, seed: int) ->
     return samples
 
 
-def with_taught_classes(samples: Sequence[Polygons], classes: pa.Array) -> tuple[list[Polygons], pa.Array]:
-    """The samples and classes without any class that has no polygon, which must not look as if it had been learnt."""
-    taught = taught_codes(samples)
+def with_taught_classes(
+    samples: Sequence[Polygons], classes: pa.Array, *, kept: int = 0
+) -> tuple[list[Polygons], pa.Array]:
+    """The samples and classes without any class that has no polygon, which must not look as if it had been learnt.
+
+    The first `kept` classes stay in any case.
+    """
+    taught = np.union1d(np.arange(kept), taught_codes(samples))
     renumbered = np.full(len(classes) + 1, -1, np.int32)  # the last place is for -1
     renumbered[taught] = np.arange(len(taught))
     return [sample.assign(codes=renumbered[sample.codes]) for sample in samples], classes.take(to_arrow(taught))

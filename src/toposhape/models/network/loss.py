@@ -1,10 +1,10 @@
 """What a network is taught, and the gradient of its loss."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.models.network.layers import softmax
 
 CLASS_BALANCE = 0.15  # a class weighs its share of the labels to the minus this power
@@ -30,6 +30,10 @@ class Targets:
         sample_weight = np.zeros(len(codes), np.float32)
         sample_weight[coded] = class_weight * len(coded) / class_weight.sum()
         return Targets(one_hot, sample_weight, codes, (label_noise * np.sqrt(shares / classes)).astype(np.float32))
+
+    def without(self, hidden: Bools) -> "Targets":
+        """The same targets, with nothing taught or shown about some nodes."""
+        return replace(self, sample_weight=self.sample_weight * ~hidden, codes=np.where(hidden, -1, self.codes))
 
 
 def cross_entropy_gradient(logits: Floats, targets: Floats, sample_weight: Floats, noise_rates: Floats) -> Floats:

@@ -16,6 +16,9 @@ from toposhape.models.network.program import NetworkProgram
 from toposhape.models.storage import STARTER, read_model
 from toposhape.tiles import Bundle
 
+FEWEST_TO_ADAPT = 3000  # polygons; on a smaller map, self-training does harm as often as good
+_UNCERTAINTY_TO_ADAPT = 1.2  # times that in training
+
 
 @dataclass(repr=False, eq=False)
 class NetworkModel(Model):
@@ -30,6 +33,14 @@ class NetworkModel(Model):
 
     def warnings(self, outputs: Bundle) -> list[str]:
         return self.drift.warnings(outputs["drift_features"], outputs["probabilities"])
+
+    def would_gain_by_adapting(self, outputs: Bundle) -> bool:
+        probabilities = outputs["probabilities"]
+        confidence = probabilities[:: 1 + len(probabilities) // 10_000].max(axis=1)
+        confidence = confidence[~np.isnan(confidence)]
+        if len(probabilities) < FEWEST_TO_ADAPT or not len(confidence) or not self.architecture.layers:
+            return False
+        return bool(1 - confidence.mean() > _UNCERTAINTY_TO_ADAPT * self.drift.uncertainty)
 
     def summary(self) -> dict[str, Any]:
         sizes = {name: len(size) if isinstance(size, tuple) else size for name, size in vars(self.architecture).items()}

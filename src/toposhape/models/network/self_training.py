@@ -31,14 +31,16 @@ def self_train(
     """Learn from the dataset's codes and from pseudo-labels that each stage makes anew. Returns the last outputs."""
     trainer = Trainer(params, dataset, len(dataset), settings, random, anchor)
     for stage in range(1, stages + 1):
-        trainer.fit(_targets(dataset.codes, pseudo_labels), until=stage / stages, stage=f"Training {stage}/{stages}")
+        trainer.fit(
+            pseudo_label_targets(dataset.codes, pseudo_labels), until=stage / stages, stage=f"Training {stage}/{stages}"
+        )
         outputs = dataset.predict(params)
         pseudo_labels = outputs["probabilities"]
     return outputs
 
 
-def _targets(codes: Ints, pseudo_labels: Floats) -> Targets:
-    """Pseudo-labels are sharpened, and weigh as their confidence squared."""
+def pseudo_label_targets(codes: Ints, pseudo_labels: Floats) -> Targets:
+    """The codes and, for the other nodes, sharpened pseudo-labels that weigh less where they are unsure."""
     targets, uncoded = Targets.from_codes(codes, pseudo_labels.shape[1]), codes < 0
     sharpened = pseudo_labels[uncoded] ** 2
     targets.probabilities[uncoded] = sharpened / sharpened.sum(axis=1, keepdims=True)

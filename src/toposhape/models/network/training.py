@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Bools, Floats
 from toposhape.models.drift import DriftStats
 from toposhape.models.folds import deal_folds
 from toposhape.models.network.architecture import PER_CLASS, Architecture, Params
@@ -16,7 +16,7 @@ from toposhape.models.network.layers import softmax
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import probe, probe_accuracy, probe_features
-from toposhape.models.network.self_training import self_train
+from toposhape.models.network.self_training import pseudo_label_targets, self_train
 from toposhape.models.network.trainer import Hyperparameters, Trainer
 from toposhape.tiles import Bundle, Polygons
 
@@ -42,19 +42,18 @@ def train(
 
     A column "weight" of the maps, if there is one, says how often each polygon is drawn.
     """
-    random = np.random.default_rng(seed)
     dataset = dataset_for(maps, start, seed)
-    params, codes = initial_params(start, len(classes), random), dataset.codes
-    if isinstance(start, NetworkModel) and np.mean(codes >= 0) < _SPARSE:
-        outputs, unseen = _from_few_labels(params, dataset, probe_features(dataset, start.params), random)
-    else:
+    params = initial_params(start, len(classes), np.random.default_rng(seed))
+    if isinstance(start, Architecture) or not is_sparse(maps):
         settings = hyperparameters or (CONTEXT if dataset.architecture.layers else SHAPE)
-        outputs, unseen = _from_many_labels(params, dataset, settings, random, seed)
-    counts = np.bincount(codes[codes >= 0], minlength=len(classes))
-    facts = {"polygons": len(dataset), "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
-    method = "context" if dataset.architecture.layers else "shape"
-    drift = DriftStats.from_features(outputs["drift_features"], unseen)
-    return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts)
+        return from_many_labels(params, dataset, classes, settings, seed)
+    features = probe_features(dataset, start.params)
+    accuracy = probe_accuracy(features, dataset.codes, len(classes))
+    return from_few_labels(params, dataset, classes, probe(features, dataset.codes, len(classes)), accuracy, seed)
+
+
+def is_sparse(maps: Sequence[Polygons]) -> bool:
+    return bool(np.concatenate([each.codes[each.rings.present] >= 0 for each in maps]).mean() < _SPARSE)
 
 
 def dataset_for(maps: Sequence[Polygons], start: NetworkModel | Architecture, seed: int) -> GraphDataset:
@@ -72,37 +71,63 @@ def initial_params(start: NetworkModel | Architecture, classes: int, random: np.
     return start.architecture.initial_params(classes, random) | kept
 
 
-def _from_many_labels(
-    params: Params, dataset: GraphDataset, settings: Hyperparameters, random: np.random.Generator, seed: int
-) -> tuple[Bundle, Floats]:
-    """Supervised learning. Returns the outputs that it calibrated on, and the probabilities of the held-out labels."""
+def from_many_labels(
+    params: Params,
+    dataset: GraphDataset,
+    classes: pa.Array,
+    settings: Hyperparameters,
+    seed: int,
+    *,
+    pseudo_labels: Floats | None = None,
+    anchor: Params | None = None,
+) -> NetworkModel:
+    """Supervised learning. A few compact blocks are held out to calibrate on, and then learnt too."""
     codes, count = dataset.codes, int(np.count_nonzero(dataset.codes >= 0))
     folds = round(1 / min(_HELD_OUT, _MOST_HELD_OUT / count))
     held_out = (deal_folds(codes >= 0, folds, seed, blocks=folds * _HELD_OUT_BLOCKS) == 0) & (codes >= 0)
     held_out &= count >= folds
+    if pseudo_labels is None:
+        targets = Targets.from_codes(codes, len(classes), balance=settings.class_balance)
+    else:
+        targets = pseudo_label_targets(codes, pseudo_labels)
 
-    def targets(taught: Ints) -> Targets:
-        return Targets.from_codes(taught, len(params["label_embedding"]), balance=settings.class_balance)
-
-    trainer = Trainer(params, dataset, count, settings, random)
-    trainer.fit(targets(np.where(held_out, -1, codes)), until=_CALIBRATE_AT)
+    trainer = Trainer(params, dataset, count, settings, np.random.default_rng(seed), anchor)
+    trainer.fit(targets.without(held_out), until=_CALIBRATE_AT)
     outputs = dataset.predict(params)
     temperature = fit_temperature(outputs["logits"][held_out], codes[held_out], usual_temperature(count))
-    trainer.fit(targets(codes), stage="Finishing")
+    trainer.fit(targets, stage="Finishing")
+    return _calibrated(params, dataset, classes, outputs, temperature, held_out if held_out.any() else codes >= 0, seed)
+
+
+def from_few_labels(
+    params: Params,
+    dataset: GraphDataset,
+    classes: pa.Array,
+    pseudo_labels: Floats,
+    accuracy: float,
+    seed: int,
+    *,
+    anchor: Params | None = None,
+) -> NetworkModel:
+    """Semi-supervised learning. With too few labels to hold any out, the pseudo-labels' `accuracy` calibrates."""
+    outputs = self_train(params, dataset, pseudo_labels, np.random.default_rng(seed), anchor=anchor)
+    temperature = match_confidence(outputs["logits"][dataset.codes < 0], 1 - _ERRORS_LEFT * (1 - accuracy))
+    return _calibrated(params, dataset, classes, outputs, temperature, dataset.codes < 0, seed)
+
+
+def _calibrated(
+    params: Params,
+    dataset: GraphDataset,
+    classes: pa.Array,
+    outputs: Bundle,
+    temperature: float,
+    unseen: Bools,
+    seed: int,
+) -> NetworkModel:
+    """The finished model. `unseen` marks the nodes whose labels had no part in `outputs`."""
     params["head.output"] /= temperature
-    return outputs, softmax(outputs["logits"][held_out if held_out.any() else codes >= 0] / temperature)
-
-
-def _from_few_labels(
-    params: Params, dataset: GraphDataset, features: Floats, random: np.random.Generator
-) -> tuple[Bundle, Floats]:
-    """Semi-supervised learning, from a linear probe's pseudo-labels. Returns as `_from_many_labels` does.
-
-    Labels are too few to hold any out, so confidence is set by the probe's cross-validated accuracy.
-    """
-    codes, classes = dataset.codes, len(params["label_embedding"])
-    outputs = self_train(params, dataset, probe(features, codes, classes), random)
-    logits = outputs["logits"][codes < 0]
-    temperature = match_confidence(logits, 1 - _ERRORS_LEFT * (1 - probe_accuracy(features, codes, classes)))
-    params["head.output"] /= temperature
-    return outputs, softmax(logits / temperature)
+    counts = np.bincount(dataset.codes[dataset.codes >= 0], minlength=len(classes))
+    facts = {"polygons": len(dataset), "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
+    method = "context" if dataset.architecture.layers else "shape"
+    drift = DriftStats.from_features(outputs["drift_features"], softmax(outputs["logits"][unseen] / temperature))
+    return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts)
