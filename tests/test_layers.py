@@ -22,6 +22,7 @@ LAYERS = [
     {"reports"},
     {"reviewing"},
     {"cli"},
+    {"qgis"},
     {"__init__", "__main__"},
 ]
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names}

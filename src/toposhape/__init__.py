@@ -36,6 +36,7 @@ _HOMES = {
     "on_progress": "feedback",
     "plot": "reports.plot",
     "polygonize": "jobs.polygonize",
+    "qgis_plugin": "qgis.packaging",
     "report": "reports.map_page",
     "review": "reviewing.run",
     "sample": "jobs.sample",
@@ -72,6 +73,7 @@ if TYPE_CHECKING:
     from toposhape.models import load as load
     from toposhape.models.classical.estimators import BayesFusionClassifier as BayesFusionClassifier
     from toposhape.models.classical.estimators import NearestMeanClassifier as NearestMeanClassifier
+    from toposhape.qgis.packaging import qgis_plugin as qgis_plugin
     from toposhape.reports.demo import demo as demo
     from toposhape.reports.gallery import gallery as gallery
     from toposhape.reports.map_page import report as report

@@ -70,6 +70,14 @@ def test_an_area_gets_the_classes_of_the_whole_map():
     assert part["pred_conf"].equals(toposhape.classify(plots(), model)["pred_conf"][part.index])
 
 
+def test_selected_rows_get_the_classes_of_the_whole_map():
+    model, whole = StandIn(Spreading()), toposhape.classify(plots(), StandIn(Spreading()))
+    assert toposhape.classify(plots(), model, select="kind = 'strip'")["pred_conf"].equals(whole["pred_conf"][::3])
+    assert len(toposhape.classify(plots(), model, select="kind = 'strip'", bbox=(0, 0, 500_000, 180_100))) == 10
+    with pytest.raises(toposhape.InputError, match="no row that meets `select=`"):
+        toposhape.classify(plots(), model, select="kind = 'pond'")
+
+
 def test_the_models_warnings_become_notices(caplog):
     model = StandIn(Spreading())
     model.warnings = lambda outputs: [f"Unlike, judging by {len(outputs['value'])}."]

@@ -8,13 +8,13 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from typing import Any
 
 import click
 
-from toposhape.cli.feedback import with_flags
+from toposhape.cli.feedback import errors_as_json, with_flags
 from toposhape.cli.options import join_bbox
 from toposhape.cli.tuning import tune_process
 from toposhape.errors import ToposhapeError
@@ -35,6 +35,7 @@ COMMANDS = [
     "cluster",
     "polygonize",
     "info",
+    "qgis-plugin",
 ]
 
 
@@ -75,12 +76,17 @@ class _Toposhape(click.Group):
         return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"{__name__}.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        name = cmd_name.replace("-", "_")
+        return getattr(import_module(f"{__name__}.{name}"), name) if cmd_name in COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, join_bbox(args))
 
     def invoke(self, ctx: click.Context) -> Any:
+        with errors_as_json() if ctx.params["log_json"] else nullcontext():
+            return self._invoke(ctx)
+
+    def _invoke(self, ctx: click.Context) -> Any:
         try:
             with _sigterm_as_exception():
                 return super().invoke(ctx)
@@ -99,7 +105,8 @@ class _Toposhape(click.Group):
 
 @click.group(cls=_Toposhape, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="toposhape")
-def main() -> None:
+@click.option("--log-json", is_flag=True, help="Write progress, warnings and errors to stderr as lines of JSON.")
+def main(log_json: bool) -> None:
     """Work out what each polygon of a large-scale map is from geometry alone, and find wrong codes.
 
     \b

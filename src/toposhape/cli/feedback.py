@@ -1,9 +1,10 @@
-"""The library's notices and progress, as a terminal shows them on stderr."""
+"""The library's notices and progress, on stderr: as a terminal shows them, or as JSON for another program."""
 
+import json
 import logging
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,16 +28,17 @@ def with_flags(message: str) -> str:
 
 
 class _Notices(logging.Handler):
-    """Prints each message once, since a job may open a map more than once."""
+    """Shows each message once, since a job may open a map more than once."""
 
-    def __init__(self) -> None:
+    def __init__(self, show: Callable[[str, str], None]) -> None:
         super().__init__()
+        self._show = show
         self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._printed:
             self._printed.add(message)
-            click.echo(with_flags(message), err=True)
+            self._show("warning" if record.levelno >= logging.WARNING else "info", with_flags(message))
 
 
 class _Bars(dict[str, Any]):
@@ -60,14 +62,41 @@ class _Bars(dict[str, Any]):
             self.pop(progress.stage).close()
 
 
+def _print_text(kind: str, message: str) -> None:
+    click.echo(message, err=True)
+
+
+def _print_json(kind: str, message: str) -> None:
+    click.echo(json.dumps({"event": kind, "message": message}), err=True)
+
+
+def _print_progress(progress: Progress) -> None:
+    click.echo(json.dumps({"event": "progress", **progress._asdict()}), err=True)
+
+
 @contextmanager
-def terminal_feedback(*, quiet: bool) -> Iterator[None]:
+def errors_as_json() -> Iterator[None]:
+    """Report whatever ends the block as an event. The exit status stays as it would be."""
+    try:
+        yield
+    except click.ClickException as error:
+        _print_json("error", error.format_message())
+        raise click.exceptions.Exit(error.exit_code) from error
+    except click.exceptions.Exit:
+        raise
+    except Exception as error:
+        _print_json("error", f"Unexpected error: {error!r}")
+        raise
+
+
+@contextmanager
+def terminal_feedback(*, quiet: bool, as_json: bool = False) -> Iterator[None]:
     """Show warnings inside the block and, unless `quiet`, progress and chatter too."""
-    notices, bars, level = _Notices(), _Bars(), logger.level
+    notices, bars, level = _Notices(_print_json if as_json else _print_text), _Bars(), logger.level
     logger.addHandler(notices)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
-        with on_progress(None if quiet else bars.show):
+        with on_progress(None if quiet else _print_progress if as_json else bars.show):
             yield
     finally:
         logger.removeHandler(notices)

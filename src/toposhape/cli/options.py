@@ -61,7 +61,7 @@ def _repeatable(name: str, metavar: str, help: str, *, joint: str = ",", each: s
 
 
 def _give_feedback(ctx: click.Context, param: click.Parameter, quiet: bool) -> None:
-    ctx.with_resource(terminal_feedback(quiet=quiet))
+    ctx.with_resource(terminal_feedback(quiet=quiet, as_json=ctx.find_root().params.get("log_json", False)))
 
 
 def _limit_threads(ctx: click.Context, param: click.Parameter, count: int | None) -> None:
@@ -83,7 +83,7 @@ def out(
     """``-o`` and ``--overwrite``, and ``--out-layer`` where a map is written."""
     path = click.option("-o", "--out", type=PATH, required=required, metavar=metavar, help=help)
     layer = click.option("--out-layer", metavar="NAME", help="The layer to write.  [default: the file's name]")
-    return _together(path, overwrite) if metavar in ("MODEL", "DIR") else _together(path, layer, overwrite)
+    return _together(path, overwrite) if metavar in ("MODEL", "DIR", "ZIP") else _together(path, layer, overwrite)
 
 
 def label(help: str = "The column that holds the codes.") -> Decorator:
@@ -102,6 +102,9 @@ def model(help: str = "A model file, or 'starter' for the bundled one.") -> Deco
 reading = _together(
     _repeatable("--layer", "NAME", "The layer to read, where there are several."),
     _repeatable("--where", "SQL", 'Read only the rows that match, such as "level = 0".', joint=" AND ", each="({})"),
+    _repeatable(
+        "--select", "SQL", "Work on the rows that match. The rest still give context.", joint=" AND ", each="({})"
+    ),
     click.option(
         "--bbox",
         metavar="XMIN,YMIN,XMAX,YMAX",

@@ -44,6 +44,7 @@ class ReadKeywords(TypedDict, total=False):
 
     layer: str | None
     where: str | None
+    select: str | None
     bbox: Sequence[float] | None
     crs: Any
     units: str | float | None
@@ -62,6 +63,8 @@ class ReadOptions:
     """One layer's name, or several with commas between."""
     where: str | None = None
     """An SQL condition on the attributes. Other rows are not read at all."""
+    select: str | None = None
+    """An SQL condition that chooses the rows to work on. The others are still read, as context."""
     bbox: Sequence[float] | None = None
     """The area to work on, as xmin, ymin, xmax, ymax in the map's coordinates. Its surroundings are still read."""
     crs: Any = None

@@ -25,8 +25,11 @@ def meets_box(wkb: pa.Array, bbox: Sequence[float]) -> Bools:
 
 
 def nothing_in_area(*sources: Source) -> InputError:
-    """The error for a ``bbox`` that misses every map."""
+    """The error for a ``bbox`` or ``select`` that misses every map."""
     subject = f"{sources[0].name} has" if len(sources) == 1 else f"The {len(sources):,} maps have"
+    if sources[0].options.select:
+        within = "" if sources[0].options.bbox is None else " within the `bbox=`"
+        return InputError(f"{subject} no row{within} that meets `select=`. Check the spelling and case of its values.")
     return InputError(
         f"{subject} no polygon that meets the `bbox=`. Give XMIN,YMIN,XMAX,YMAX in the map's own coordinates."
     )

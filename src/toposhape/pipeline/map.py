@@ -13,6 +13,7 @@ import pyarrow as pa
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import Labels, Output, Source, read_labels, to_arrow
+from toposhape.files.sql import rows_where
 from toposhape.files.wkb import LINES, POINTS, type_codes
 from toposhape.geometry import MetricFrame, metric_frame, read_boxes, read_rings
 from toposhape.geometry.fingerprints import shape_fingerprints
@@ -57,9 +58,14 @@ class Map:
     @cached_property
     def selection(self) -> Bools | None:
         """Which rows the options choose to work on, which may be none; None if they choose them all."""
-        if (bbox := self.source.options.bbox) is None:
-            return None
-        return np.concatenate([np.zeros(0, bool), *(meets_box(wkb, bbox) for wkb in self.geometry())])
+        options, masks = self.source.options, []
+        if options.bbox is not None:
+            masks.append(
+                np.concatenate([np.zeros(0, bool), *(meets_box(wkb, options.bbox) for wkb in self.geometry())])
+            )
+        if options.select:
+            masks.append(rows_where(self.source, options.select))
+        return np.all(masks, axis=0) if masks else None
 
     @property
     def area(self) -> Bools | None:

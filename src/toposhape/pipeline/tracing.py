@@ -63,6 +63,10 @@ def trace(drawing: Source, gap: float, points: Source | None, label: str | None,
     """Build and label the faces that meet the ``bbox`` option or, with `whole`, all of them."""
     if not 0 <= gap <= MAX_GAP:
         raise InputError(f"`gap=` is in metres, whatever the drawing's units: give 0 to {MAX_GAP:g}, not {gap:g}.")
+    if drawing.options.select and not whole:
+        raise InputError(
+            "Every line bounds a face, so none is only context. Choose lines with `where=`, not `select=`."
+        )
     carriers = points or drawing
     label = carriers.label_column(label)
     labels = read_labels([carriers], label) if points or label else None

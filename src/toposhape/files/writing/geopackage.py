@@ -15,7 +15,7 @@ from toposhape.files.layer import Layer
 from toposhape.files.reading.finding import head
 from toposhape.files.wkb import AREAS
 from toposhape.files.writing.gdal_layer import declared_type, incomplete, key_options, write_layer
-from toposhape.files.writing.styles import class_style
+from toposhape.files.writing.styles import style_of
 from toposhape.limits import MAX_CLASSES
 
 _STYLES = """CREATE TABLE IF NOT EXISTS layer_styles (
@@ -66,8 +66,8 @@ def write_geopackage(layer: Layer, path: Path) -> None:
         _restore(database, names, altered)
         if "layer_styles" in tables:
             database.execute(_DROP_STYLE, names)
-        if layer.class_column and 0 < len(classes) <= MAX_CLASSES and any(code % 1000 in AREAS for code in types):
-            qml = class_style(layer.class_column, as_text(pa.array(classes).sort()).to_pylist())
+        legend = as_text(pa.array(classes).sort()).to_pylist() if 0 < len(classes) <= MAX_CLASSES else []
+        if any(code % 1000 in AREAS for code in types) and (qml := style_of(layer, legend)):
             for statement in (_STYLES, _LIST_STYLES, _ADD_STYLE):
                 database.execute(statement, {**names, "qml": qml})
         database.commit()

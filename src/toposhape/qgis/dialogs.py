@@ -1,0 +1,148 @@
+"""The plugin's algorithms, derived from the commands so that the two cannot drift apart.
+
+An option's metavar chooses its widget. A new option therefore appears in QGIS with no change here.
+"""
+
+import inspect
+from dataclasses import dataclass, field, replace
+
+import click
+
+from toposhape.cli import main
+from toposhape.qgis.plugin.manifest import Algorithm, Kind, Parameter
+
+
+@dataclass(frozen=True)
+class _Dialog:
+    """What QGIS needs to know of a command beyond its options."""
+
+    title: str
+    result: str = ""  # the label of OUTPUT
+    required: tuple[str, ...] = ()
+    parents: dict[str, str] = field(default_factory=dict)  # the layer that a column is in, if not INPUT
+    several_maps: bool = False
+    reads_lines: bool = False
+    uses_context: bool = True
+    extra_layers: tuple[str, ...] = ()  # written beside the result
+    is_test: bool = False
+
+
+_DIALOGS = {
+    "classify": _Dialog("Classify polygons", "Classified", reads_lines=True),
+    "train": _Dialog("Train a model", "Model", required=("label",), several_maps=True),
+    "audit": _Dialog("Audit codes", "Audited", required=("label",)),
+    "evaluate": _Dialog("Evaluate predictions", required=("label",)),
+    "check": _Dialog("Check a delivery", "Faults", is_test=True),
+    "sample": _Dialog("Draw a sample to check", "Sampled"),
+    "accept": _Dialog("Accept predictions", "Accepted", required=("label",)),
+    "describe": _Dialog("Describe shapes", "Described", uses_context=False),
+    "polygonize": _Dialog(
+        "Polygonize line-work",
+        "Polygons",
+        parents={"label": "POINTS"},
+        reads_lines=True,
+        uses_context=False,
+        extra_layers=("dangles",),
+    ),
+}
+
+# QGIS has settled these by the time that a layer is loaded, or the plugin gives them itself.
+_HIDDEN = {
+    "as_json", "crs", "encoding", "label_from_layer", "layer", "out_layer", "overwrite", "profile", "quiet", "select",
+}  # fmt: skip
+_ADVANCED = {
+    "bbox", "class_map", "context", "exact_labels", "folds", "group", "id", "moments", "rule", "scheduler", "seed",
+    "threads", "tile_size", "units", "values", "where", "work_dir",
+}  # fmt: skip
+_LABELS = {
+    "bbox": "Area to work on",
+    "exact_labels": "Keep labels apart that differ in case or spacing",
+    "label": "Field of codes",
+    "predicted": "Field of predictions",
+    "probabilities": "Add each class's probability",
+    "set": "Descriptors",
+    "where": "Filter (SQL)",
+    "work_dir": "Work folder",
+}
+_KINDS: dict[str, Kind] = {
+    "COLUMN": "field",
+    "DIR": "folder",
+    "FILE": "layer",
+    "HTML": "page_out",
+    "MODEL": "model",
+    "XMIN,YMIN,XMAX,YMAX": "extent",
+}
+_UNITS = {"METRES": " (metres)", "POLYGONS": " (polygons)", "SHARE": " (0 to 1)"}
+
+
+def algorithms() -> list[Algorithm]:
+    """One algorithm for each command that suits a dialog."""
+    return [_algorithm(name, dialog) for name, dialog in _DIALOGS.items()]
+
+
+def _algorithm(name: str, dialog: _Dialog) -> Algorithm:
+    command = main.get_command(click.Context(main), name)
+    assert command is not None
+    what = "Polygons or line-work" if dialog.reads_lines else "Polygons"
+    fate = "still give context" if dialog.uses_context else "are not read"
+    parameters = [Parameter("INPUT", "map", "Input layer", f"{what}. Features outside a selection {fate}.")]
+    parameters += [
+        _parameter(option, dialog)
+        for option in command.params
+        if isinstance(option, click.Option) and option.name not in _HIDDEN
+    ]
+    if dialog.several_maps:
+        more = "Further layers, with the same field of codes. Each is a map of its own."
+        parameters.insert(1, Parameter("MORE_MAPS", "map", "More maps", more, optional=True, multiple=True))
+    parameters += [Parameter(name.upper(), "map_out", name.title(), "", optional=True) for name in dialog.extra_layers]
+    parameters.sort(key=lambda parameter: (parameter.kind.endswith("_out"), parameter.advanced))
+    return Algorithm(
+        name,
+        dialog.title,
+        inspect.cleandoc(command.help or "").partition("\b")[0].strip(),
+        parameters,
+        reads_lines=dialog.reads_lines,
+        uses_context=dialog.uses_context,
+        is_test=dialog.is_test,
+    )
+
+
+def _parameter(option: click.Option, dialog: _Dialog) -> Parameter:
+    name, facts, kind = str(option.name), option.to_info_dict(), _kind(option)
+    help = (option.help or "").partition("  [default")[0]
+    parameter = Parameter(
+        name.upper(),
+        kind,
+        _LABELS.get(name, name.replace("_", " ").capitalize()) + _UNITS.get(option.metavar or "", ""),
+        help,
+        flag=max(option.opts, key=len),
+        default=facts["default"] if isinstance(facts["default"], str | int | float) else None,
+        choices=list(facts["type"].get("choices", ())),
+        minimum=facts["type"].get("min"),
+        maximum=facts["type"].get("max"),
+        parent=dialog.parents.get(name, "INPUT"),
+        optional=not option.required and name not in dialog.required,
+        multiple=option.multiple and kind != "text",
+        advanced=name in _ADVANCED or help.startswith("For bayes"),
+    )
+    if name == "out":
+        return replace(parameter, name="OUTPUT", label=dialog.result, help="")
+    return parameter
+
+
+def _kind(option: click.Option) -> Kind:
+    if option.name == "out":
+        return "model_out" if option.metavar == "MODEL" else "map_out"
+    if option.name == "context":
+        return "layer"
+    if option.name == "model":
+        return "model"
+    if option.is_flag:
+        return "flag"
+    if isinstance(option.type, click.Choice):
+        return "choice"
+    if isinstance(option.type, click.types.IntParamType):
+        return "integer"
+    if isinstance(option.type, click.types.FloatParamType):
+        return "number"
+    return _KINDS.get(option.metavar or "", "text")

@@ -1,0 +1,127 @@
+"""From a layer in QGIS to a file that the command can read."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from qgis.core import (
+    Qgis,
+    QgsCoordinateTransformContext,
+    QgsFeatureRequest,
+    QgsField,
+    QgsFields,
+    QgsProcessingException,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeedback,
+    QgsProviderRegistry,
+    QgsVectorFileWriter,
+    QgsVectorLayer,
+    QgsVectorLayerFeatureSource,
+    QgsWkbTypes,
+)
+from qgis.PyQt.QtCore import QMetaType, QVariant
+
+from .process import Cancelled
+
+SELECTED = "toposhape_selected"
+"""The column that marks a selection in an exported layer."""
+ROW_ID = "toposhape_fid"
+"""The feature id of an exported layer that has none to suit a GeoPackage."""
+
+# Formats whose rows and fields the command reads just as QGIS shows them.
+_SELF_CONTAINED = (".gpkg", ".gdb", ".fgb", ".parquet")
+# The command needs a drawing's units, text and blocks, which are lost from the layers that QGIS makes of it.
+_DRAWINGS = (".dxf", ".dgn")
+
+
+class InputLayer:
+    """A layer as it stood when the algorithm started. It is made on the main thread, and may be used on another."""
+
+    def __init__(self, layer: QgsVectorLayer, source: QgsProcessingFeatureSource | None = None) -> None:
+        """`source` is the part of the layer that was chosen, if a part may have been."""
+        self.name, self.crs, self.uri = layer.name(), layer.crs(), layer.source()
+        self._fields, self._geometry_type, self._count = layer.fields(), layer.wkbType(), layer.featureCount()
+        self._features = QgsVectorLayerFeatureSource(layer)
+        self._part = source
+        # Any field named fid but a GeoPackage's own may hold text, or the same number twice.
+        position = self._fields.lookupField("fid")
+        is_own = layer.storageType() == "GPKG" and layer.primaryKeyAttributes() == [position] and not layer.isModified()
+        self.fid_column = "fid" if position < 0 or is_own else ROW_ID
+        parts = QgsProviderRegistry.instance().decodeUri("ogr", self.uri) if layer.providerType() == "ogr" else {}
+        self.path = Path(parts["path"]) if parts.get("path") else None
+        self.table: str | None = parts.get("layerName") or None
+        self._in_place = self.path is not None and source is None and _is_as_stored(layer, self.path, parts)
+
+    @property
+    def needs_context(self) -> bool:
+        """Whether only some of its polygons were chosen. Chosen lines are a drawing of their own."""
+        return self._part is not None and QgsWkbTypes.geometryType(self._geometry_type) != QgsWkbTypes.LineGeometry
+
+    def in_place(self) -> tuple[str, list[str]] | None:
+        """The layer's own file and the options that read it, if the file holds just what QGIS shows."""
+        if not self._in_place or self.path is None:
+            return None
+        if self.path.suffix.lower() in _DRAWINGS:
+            return str(self.path), [f"--crs={self.crs.toWkt()}"] if self.crs.isValid() else []
+        return str(self.path), [f"--layer={self.table}"] if self.table else []
+
+    def export(self, path: Path, feedback: QgsProcessingFeedback, *, marked: bool = False) -> str:
+        """Write the chosen features as a GeoPackage or, if `marked`, all of them with the choice in `SELECTED`."""
+        chosen, fields = self._chosen_ids(), QgsFields(self._fields)
+        if marked:
+            fields.append(QgsField(SELECTED, QMetaType.Type.Int if Qgis.QGIS_VERSION_INT >= 33800 else QVariant.Int))
+        request = QgsFeatureRequest() if marked or chosen is None else QgsFeatureRequest().setFilterFids(list(chosen))
+        feedback.setProgressText(f"Reading {self.name}")
+        writer = self._writer(path, fields)
+        for count, feature in enumerate(self._features.getFeatures(request)):
+            if marked:
+                feature.setAttributes([*feature.attributes(), int(chosen is None or feature.id() in chosen)])
+            if not writer.addFeature(feature):
+                raise self._cannot_export(writer)
+            if count % 1000 == 0:
+                if feedback.isCanceled():
+                    raise Cancelled
+                feedback.setProgress(100 * count / self._count if self._count > 0 else 0)
+        return str(path)
+
+    def _chosen_ids(self) -> set[int] | None:
+        if self._part is None:
+            return None
+        request = QgsFeatureRequest().setFlags(QgsFeatureRequest.NoGeometry).setNoAttributes()
+        features = self._part.getFeatures(request, QgsProcessingFeatureSource.FlagSkipGeometryValidityChecks)
+        chosen = {feature.id() for feature in features}
+        if not chosen:
+            raise QgsProcessingException(f"No feature of {self.name} is selected.")
+        return chosen
+
+    def _writer(self, path: Path, fields: QgsFields) -> QgsVectorFileWriter:
+        options = QgsVectorFileWriter.SaveVectorOptions()
+        options.driverName, options.layerName = "GPKG", "features"
+        geometry = "geom" if fields.lookupField("geom") < 0 else "toposhape_geom"
+        options.layerOptions = ["SPATIAL_INDEX=NO", f"FID={self.fid_column}", f"GEOMETRY_NAME={geometry}"]
+        writer = QgsVectorFileWriter.create(
+            str(path), fields, self._geometry_type, self.crs, QgsCoordinateTransformContext(), options
+        )
+        if writer.hasError():
+            raise self._cannot_export(writer)
+        return writer
+
+    def _cannot_export(self, writer: QgsVectorFileWriter) -> QgsProcessingException:
+        return QgsProcessingException(f"{self.name} cannot be handed to toposhape: {writer.errorMessage()}")
+
+
+def _is_as_stored(layer: QgsVectorLayer, path: Path, parts: dict[str, Any]) -> bool:
+    """Whether the layer has no filter, unsaved edit, joined or virtual field, or CRS of its own."""
+    if layer.subsetString() or layer.isModified() or not path.exists():
+        return False
+    if path.suffix.lower() in _DRAWINGS:
+        return True
+    provider = layer.dataProvider()
+    return bool(
+        path.suffix.lower() in _SELF_CONTAINED
+        and not parts.get("geometryType")
+        and (parts.get("layerName") or len(provider.subLayers()) == 1)
+        and layer.fields().names() == provider.fields().names()
+        and layer.crs() == provider.crs()
+    )

@@ -1,0 +1,189 @@
+"""The plugin in the real QGIS: through qgis_process, and through PyQGIS for what only the desktop can do."""
+
+import json
+import sys
+from pathlib import Path
+
+import geopandas as gpd
+import pytest
+import shapely
+
+import toposhape
+from tests.jobs.plots import plots
+
+
+@pytest.fixture(autouse=True)
+def coded(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plots().reset_index(drop=True).to_file(tmp_path / "map.gpkg", layer="plots", VERSION="1.2")
+    return str(tmp_path / "map.gpkg")
+
+
+def stand_in(body):
+    """A program to run in place of the command."""
+    path = Path("stand-in").absolute()
+    path.write_text(f"#!{sys.executable}\nimport json, os, signal, sys, time\n{body}")
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_qgis_process_classifies_with_only_an_input_and_an_output(qgis_process, coded):
+    Path("leak").mkdir()
+    Path("leak/pyarrow.py").write_text("raise SystemExit('QGIS leaked its PYTHONPATH')")
+    ran = qgis_process(
+        "run",
+        "toposhape:classify",
+        "--",
+        "INPUT=map.gpkg",
+        "OUTPUT=-coded é.gpkg",
+        PYTHONPATH=str(Path("leak").absolute()),
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert "100 - done" in ran.stdout
+    expected = toposhape.classify(coded)["pred_class"]
+    assert gpd.read_file("-coded é.gpkg", layer=0)["pred_class"].tolist() == expected.tolist()
+
+
+def test_qgis_process_fails_with_the_commands_message(qgis_process):
+    ran = qgis_process("run", "toposhape:describe", "--", "INPUT=map.gpkg", "WHERE=knd = 1", "OUTPUT=out.gpkg")
+    assert ran.returncode != 0
+    assert "no column 'knd'" in ran.stdout + ran.stderr
+    assert "Traceback" not in ran.stdout + ran.stderr
+    assert not Path("out.gpkg").exists()
+
+
+def test_every_algorithm_has_pickers_and_help(in_qgis):
+    dialogs = in_qgis("dialogs")
+    assert set(dialogs) == {
+        "classify",
+        "train",
+        "audit",
+        "evaluate",
+        "polygonize",
+        "describe",
+        "check",
+        "sample",
+        "accept",
+    }
+    for dialog in dialogs.values():
+        assert dialog["parameters"]["INPUT"] == "source"
+        assert dialog["parameters"].get("LABEL", "field") == "field"
+        assert "Input layer" in dialog["help"]
+        assert "--" not in dialog["help"]
+
+
+def test_a_model_is_trained_and_scored(in_qgis, coded):
+    memory = {"uri": coded, "in_memory": True}
+    trained = in_qgis(
+        "run", "train", INPUT=memory, MORE_MAPS=[coded], LABEL="code", METHOD="bayes", OUTPUT="m.toposhape"
+    )
+    assert toposhape.load(trained["results"]["OUTPUT"]).classes.to_pylist() == [10021, 10172]
+    scored = in_qgis("run", "evaluate", INPUT=coded, LABEL="code", MODEL="m.toposhape")
+    assert "100.0%" in scored["results"]["SUMMARY"]
+
+
+def test_a_selection_keeps_its_surroundings_as_context(in_qgis, coded):
+    ran = in_qgis("run", "classify", INPUT={"uri": coded, "select": "kind = 'strip'"}, OUTPUT="TEMPORARY_OUTPUT")
+    result = ran["loaded"]["OUTPUT"]
+    assert list(result["columns"]) == ["fid", "kind", "code", "pred_class", "pred_conf", "pred_note"]
+    assert result["columns"]["fid"] == list(range(1, 61, 3))
+    assert result["columns"]["pred_conf"] == pytest.approx(toposhape.classify(coded)["pred_conf"][::3].tolist())
+    assert result["columns"]["pred_conf"] != pytest.approx(toposhape.classify(plots()[::3])["pred_conf"].tolist())
+    assert (result["styled_by"], result["crs"]) == ("pred_class", "EPSG:27700")
+    assert any("unlike the training data" in warning for warning in ran["warnings"])
+
+
+def test_an_audit_is_styled_by_suspicion(in_qgis, coded):
+    toposhape.train(coded, "kind", method="bayes", out="m.toposhape")
+    values = {"INPUT": coded, "LABEL": "kind", "MODEL": "m.toposhape", "OUTPUT": str(Path("out.gpkg").absolute())}
+    assert in_qgis("run", "audit", **values)["loaded"]["OUTPUT"]["styled_by"] == "suspicion"
+
+
+def test_a_failed_check_is_a_result_and_no_error(in_qgis):
+    plots().iloc[[0, 1, 2, 2]].reset_index(drop=True).to_file("twice.shp")
+    ran = in_qgis("run", "check", INPUT="twice.shp", OUTPUT="TEMPORARY_OUTPUT")
+    assert ran["results"]["PASSED"] is False
+    assert (ran["loaded"]["OUTPUT"]["columns"]["fault"], ran["loaded"]["OUTPUT"]["styled_by"]) == (
+        ["duplicate"],
+        "fault",
+    )
+
+
+def test_a_sample_is_drawn_from_the_selection_and_accepted(in_qgis):
+    frame = plots().reset_index(drop=True)
+    frame.assign(pred_class=frame["kind"], pred_conf=0.9).to_file("coded.gpkg", VERSION="1.2")
+    strips = {"uri": "coded.gpkg", "select": "kind = 'strip'"}
+    drawn = in_qgis("run", "sample", INPUT=strips, SIZE=5, OUTPUT="TEMPORARY_OUTPUT")["loaded"]["OUTPUT"]
+    kinds = [kind for kind, is_drawn in zip(*map(drawn["columns"].get, ["kind", "sampled"]), strict=True) if is_drawn]
+    assert (kinds, drawn["styled_by"]) == (["strip"] * 5, "sampled")
+    ran = in_qgis("run", "accept", INPUT="coded.gpkg", LABEL="kind", ACCURACY=0.8, OUTPUT="TEMPORARY_OUTPUT")
+    assert ran["loaded"]["OUTPUT"]["styled_by"] == "pred_ok"
+    assert any(ran["loaded"]["OUTPUT"]["columns"]["pred_ok"])
+
+
+def test_a_layer_is_read_as_qgis_shows_it(in_qgis, coded):
+    shown = {"subset": "kind = 'strip'", "virtual": "upper(kind)", "crs": "EPSG:28992", "edit": ["code", 7]}
+    ran = in_qgis("run", "describe", INPUT={"uri": coded, **shown}, OUTPUT=str(Path("out.gpkg").absolute()))
+    result = ran["loaded"]["OUTPUT"]
+    assert result["columns"]["code"] == [7] + [10172] * 19
+    assert (result["columns"]["virtual"], result["crs"]) == (["STRIP"] * 20, "EPSG:28992")
+
+
+def test_a_field_named_fid_may_hold_anything(in_qgis):
+    plots().reset_index(drop=True).assign(fid="osgb1", geom=2).to_file("map.shp")
+    columns = in_qgis("run", "describe", INPUT="map.shp", OUTPUT="TEMPORARY_OUTPUT")["loaded"]["OUTPUT"]["columns"]
+    assert list(columns)[:4] == ["kind", "code", "fid", "geom"]
+    assert columns["fid"] == ["osgb1"] * 60
+
+
+@pytest.mark.parametrize("select", [None, "fid > 0"])
+def test_a_geopackage_keeps_its_other_layers(in_qgis, coded, select):
+    plots(3).reset_index(drop=True).to_file("all.gpkg", layer="earlier", VERSION="1.2")
+    output = str(Path("all.gpkg").absolute())
+    result = in_qgis("run", "sample", INPUT={"uri": coded, "select": select}, SIZE=5, OUTPUT=output)["loaded"]["OUTPUT"]
+    assert (sum(result["columns"]["sampled"]), result["styled_by"]) == (5, "sampled")
+    assert len(gpd.read_file("all.gpkg", layer="earlier")) == 3
+
+
+def test_line_work_gives_polygons_and_dangles(in_qgis):
+    lines = [
+        shapely.box(0, 0, 9, 9).exterior,
+        shapely.LineString([(4, 0), (4, 9)]),
+        shapely.LineString([(9, 5), (15, 5)]),
+    ]
+    gpd.GeoSeries([shapely.LineString(line.coords) for line in lines], crs=27700).to_file("lines.shp")
+    gpd.GeoDataFrame({"code": ["a", "b"]}, geometry=shapely.points([(1, 1), (8, 8)]), crs=27700).to_file("codes.shp")
+    outputs = dict.fromkeys(["OUTPUT", "DANGLES"], "TEMPORARY_OUTPUT")
+    loaded = in_qgis("run", "polygonize", INPUT="lines.shp", POINTS="codes.shp", LABEL="code", **outputs)["loaded"]
+    assert sorted(loaded["OUTPUT"]["columns"]["code"]) == ["a", "b"]
+    assert len(loaded["DANGLES"]["columns"]["fid"]) == 1
+
+
+@pytest.mark.parametrize("output", ["{}", "ogr:dbname='{}' table=\"plots\" (geom)"])
+def test_the_input_is_never_replaced(in_qgis, coded, output):
+    ran = in_qgis("run", "describe", INPUT={"uri": coded, "subset": "fid < 5"}, OUTPUT=output.format(coded))
+    assert "is an input" in ran["error"]
+    assert len(gpd.read_file(coded)) == 60
+
+
+def test_cancel_stops_the_command(in_qgis, coded):
+    waiting = stand_in(
+        "signal.signal(signal.SIGTERM, lambda *_: sys.exit(open('tidied', 'w').close()))\n"
+        "print(json.dumps({'event': 'progress', 'stage': 'Waiting', 'done': 0, 'total': 9}), file=sys.stderr)\n"
+        "time.sleep(600)"
+    )
+    ran = in_qgis("run", "classify", cancel_on="Waiting", setting=waiting, INPUT=coded, OUTPUT="out.gpkg")
+    assert (ran["results"], ran["loaded"]) == ({}, {})
+    assert Path("tidied").exists()
+
+
+def test_the_setting_names_another_command_which_sees_nothing_of_qgis(in_qgis, coded):
+    telling = stand_in("print(json.dumps(list(os.environ)))")
+    names = json.loads(in_qgis("run", "evaluate", setting=telling, INPUT=coded, LABEL="kind")["results"]["SUMMARY"])
+    assert "PATH" in names
+    assert [name for name in names if name.startswith(("QT_", "QGIS", "GDAL", "PROJ", "PYTHONPATH"))] == []
+
+
+def test_a_command_that_cannot_start_is_named(in_qgis, coded):
+    for setting, cause in [(coded, "no program at"), (stand_in("import absent"), "No module named 'absent'")]:
+        assert cause in in_qgis("run", "evaluate", setting=setting, INPUT=coded, LABEL="kind")["error"]
