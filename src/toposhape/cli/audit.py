@@ -13,6 +13,7 @@ from toposhape.cli.output import page_writer, print_written
 @options.label("The column of codes to check.")
 @options.out()
 @options.model("Judge by this model, which is much quicker than learning from the map.")
+@options.update
 @options.report
 @options.seed
 @options.reading

@@ -15,6 +15,7 @@ from toposhape.cli.output import page_writer, print_written
 @options.label("Keep the codes in this column, learn from them unless there is a --model, and code the rest.")
 @click.option("--adapt", is_flag=True, help="Adapt the model to this map first. It pays on another district.")
 @click.option("--probabilities", is_flag=True, help="Add a column p_<class> for each class.")
+@options.update
 @options.report
 @options.seed
 @options.reading
@@ -30,6 +31,7 @@ def classify(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords:
       toposhape classify uncoded.gpkg --model town.toposhape -o coded.gpkg --report coded.html
       toposhape classify other-town.gpkg --model town.toposhape --adapt -o coded.gpkg
       toposhape classify partly-coded.gpkg --label class -o coded.gpkg
+      toposhape classify changes.gpkg --context base.gpkg --id toid --model town.toposhape -o new.gpkg
       toposhape classify survey.dxf --crs EPSG:27700 -o coded.gpkg
     """
     show = page_writer(report, [*maps, out, keywords["model"]], keywords["overwrite"])

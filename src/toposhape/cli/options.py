@@ -99,6 +99,12 @@ def model(help: str = "A model file, or 'starter' for the bundled one.") -> Deco
     return click.option("--model", metavar="MODEL", help=help)
 
 
+update = _together(
+    click.option("--context", type=PATH, metavar="BASE", help="MAP holds only the changes to this map. Needs --id."),
+    id("The column of ids, which must not repeat. A change replaces BASE's row of the same id."),
+    click.option("--context-layer", metavar="NAME", help="The layer of BASE, if it is not the same as --layer."),
+)
+
 reading = _together(
     _repeatable("--layer", "NAME", "The layer to read, where there are several."),
     _repeatable("--where", "SQL", 'Read only the rows that match, such as "level = 0".', joint=" AND ", each="({})"),

@@ -48,7 +48,7 @@ class Labels:
             numbers.append(known.get(name, known.get(key(name), len(names))))
             if numbers[-1] == len(names):
                 names.append(name)
-        every = classes if len(names) == len(classes) else _typed(names, classes.type)
+        every = classes if len(names) == len(classes) else typed_labels(names, classes.type)
         return Labels(every, _renumbered(self.codes, numbers), self.exact)
 
 
@@ -64,13 +64,15 @@ def read_labels(sources: Sequence[Source], column: str | None) -> Labels:
 
     class_of = spellings.merged()
     names = sorted(set(class_of))
-    classes = _typed(names, plain_type(columns[0].type))
+    classes = typed_labels(names, plain_type(columns[0].type))
     values = classes.to_pylist()
     order = sorted(range(len(names)), key=values.__getitem__)
     names = [names[position] for position in order]
     number = {name: code for code, name in enumerate(names)}
     return Labels(
-        _typed(names, classes.type), _renumbered(provisional, [number[name] for name in class_of]), spellings.exact
+        typed_labels(names, classes.type),
+        _renumbered(provisional, [number[name] for name in class_of]),
+        spellings.exact,
     )
 
 
@@ -139,7 +141,7 @@ def spelling_key(exact: bool) -> Callable[[str], str]:
     return str if exact else lambda label: " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
-def _typed(names: Sequence[str], kind: pa.DataType) -> pa.Array:
+def typed_labels(names: Sequence[str], kind: pa.DataType) -> pa.Array:
     """The labels in a type, if that keeps the spelling of every one; otherwise as text."""
     texts = text_array(names)
     try:

@@ -12,7 +12,10 @@ from toposhape.files import MapLike, to_arrow
 from toposhape.keywords import checks_keywords
 from toposhape.models import ModelLike, chosen_model
 from toposhape.models.audit.judging import ErrorEstimate, judge
+from toposhape.models.audit.side_effects import NOISE_SAMPLE, newly_suspect
 from toposhape.pipeline import JobKeywords, LabelLike, Predictions, deliver, open_input
+from toposhape.pipeline.own_codes import own_codes
+from toposhape.pipeline.updates import open_update
 from toposhape.pipeline.view import MapView
 from toposhape.threads import in_chunks
 
@@ -26,6 +29,9 @@ def audit(
     label: LabelLike | None = ...,
     *,
     model: ModelLike | None = ...,
+    context: "MapLike | None" = ...,
+    id: str | None = ...,
+    context_layer: str | None = ...,
     seed: int = ...,
     out: None = ...,
     overwrite: bool = ...,
@@ -39,6 +45,9 @@ def audit(
     label: LabelLike | None = ...,
     *,
     model: ModelLike | None = ...,
+    context: "MapLike | None" = ...,
+    id: str | None = ...,
+    context_layer: str | None = ...,
     seed: int = ...,
     out: str | PathLike[str],
     overwrite: bool = ...,
@@ -52,6 +61,9 @@ def audit(
     label: LabelLike | None = None,
     *,
     model: ModelLike | None = None,
+    context: "MapLike | None" = None,
+    id: str | None = None,
+    context_layer: str | None = None,
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -61,7 +73,8 @@ def audit(
 ) -> "GeoDataFrame | int":
     """Add ``suspicion``, the probability that each code is wrong, with ``pred_class``, ``pred_conf`` and ``reason``.
 
-    A polygon's own code has no say in its ``pred_class``.
+    A polygon's own code has no say in its ``pred_class``. With `context`, ``suspect_neighbours`` has the ids of
+    the base's polygons beside each change whose codes have become suspect.
 
     Parameters
     ----------
@@ -71,6 +84,13 @@ def audit(
         The column of codes to check.
     model : Model or path, optional
         The model to judge by. By default the map's own codes are learnt, by cross-fitting.
+    context : GeoDataFrame, path or list of paths, optional
+        A base map, to which `map` holds only the changes. They replace its rows of the same `id` and the ground that
+        they cover. The rest of it is context, and only the changes are returned.
+    id : str, optional
+        The column of ids, which must not repeat.
+    context_layer : str, optional
+        The layer of `context`, if it is not the same as `layer`.
     seed : int
         The seed of every random choice.
     out : path, optional
@@ -91,19 +111,26 @@ def audit(
     """
     chosen = chosen_model(model, out)
     opened = open_input(map, label, out=out, overwrite=overwrite, **options)
-    with judge(opened, chosen, seed, out) as judgement:
+    update = open_update(opened, context, id, context_layer)
+    opened, judged = (opened, opened) if update is None else (update.after, update.with_sample(NOISE_SAMPLE, seed))
+    with judge(judged, chosen, seed, out) as judgement:
         outputs, classes, suspicion = judgement.outputs, judgement.classes, judgement.suspicion
+        recoded = own_codes(opened, classes, judgement.codes)
+        affected = None if update is None else newly_suspect(update, judgement)
 
         def columns(rows: slice) -> dict[str, pa.Array]:
-            return Predictions.of(classes, outputs["probabilities"][rows]).columns(
+            made = Predictions.of(classes, outputs["probabilities"][rows])
+            return made.columns(
                 outputs["note"][rows],
+                **recoded(rows, made.codes),
                 suspicion=to_arrow(suspicion[rows], null=np.isnan(suspicion[rows])),
                 reason=judgement.reasons(rows),
+                **({} if affected is None else {"suspect_neighbours": affected.by_change[rows]}),
             )
 
         delivered = deliver(opened, columns)
         if estimate is not None:
-            estimate(judgement.estimate())
+            estimate(replace(judgement.estimate(opened.area), neighbours=affected.neighbours if affected else []))
         if show is not None:
             reasons = in_chunks(lambda *rows: judgement.reasons(slice(*rows)), opened.rows)
             view = MapView.of(opened, Predictions.of(classes, np.array(outputs["probabilities"])))

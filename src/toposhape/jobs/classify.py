@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Unpack, overload
 import pyarrow as pa
 
 from toposhape.arrays import Ints
-from toposhape.feedback import inform, notice
+from toposhape.feedback import inform
 from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
 from toposhape.models import Model, ModelLike, chosen_model, load
 from toposhape.models.learning import adapted, learn
 from toposhape.models.notices import announce_drift, announce_unknown_codes
 from toposhape.pipeline import JobKeywords, LabelLike, Map, Predictions, deliver, open_input
+from toposhape.pipeline.own_codes import own_codes
+from toposhape.pipeline.updates import open_update
 from toposhape.pipeline.view import MapView
 
 if TYPE_CHECKING:
@@ -28,6 +30,9 @@ def classify(
     label: LabelLike | None = ...,
     adapt: bool = ...,
     probabilities: bool = ...,
+    context: "MapLike | None" = ...,
+    id: str | None = ...,
+    context_layer: str | None = ...,
     seed: int = ...,
     out: None = ...,
     overwrite: bool = ...,
@@ -42,6 +47,9 @@ def classify(
     label: LabelLike | None = ...,
     adapt: bool = ...,
     probabilities: bool = ...,
+    context: "MapLike | None" = ...,
+    id: str | None = ...,
+    context_layer: str | None = ...,
     seed: int = ...,
     out: str | PathLike[str],
     overwrite: bool = ...,
@@ -56,6 +64,9 @@ def classify(
     label: LabelLike | None = None,
     adapt: bool = False,
     probabilities: bool = False,
+    context: "MapLike | None" = None,
+    id: str | None = None,
+    context_layer: str | None = None,
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
@@ -76,6 +87,13 @@ def classify(
         Adapt the model to this map first, by self-training on its geometry, and on `label` if that is given.
     probabilities : bool
         Add a column ``p_<class>`` for each class.
+    context : GeoDataFrame, path or list of paths, optional
+        A base map, to which `map` holds only the changes. They replace its rows of the same `id` and the ground that
+        they cover. The rest of it is context, and only the changes are returned.
+    id : str, optional
+        The column of ids, which must not repeat.
+    context_layer : str, optional
+        The layer of `context`, if it is not the same as `layer`.
     seed : int
         The seed of every random choice.
     out : path, optional
@@ -94,9 +112,12 @@ def classify(
     """
     chosen = chosen_model(model, out)
     opened = open_input(map, label, out=out, overwrite=overwrite, **options)
+    if update := open_update(opened, context, id, context_layer):
+        opened = update.after
     area = opened.area
     chosen = _model_for(opened, chosen, adapt, seed)
     classes, given = _classes_and_codes(opened, chosen)
+    recoded = own_codes(opened, classes, given)
     carried = {} if given is None else {"codes": given}
 
     with opened.run(chosen.program(use_codes=given is not None), out=out, **carried) as outputs:
@@ -110,7 +131,8 @@ def classify(
             return Predictions.of(classes, outputs["probabilities"][rows], codes, seen)
 
         def columns(rows: slice) -> dict[str, pa.Array]:
-            return predictions(rows).columns(outputs["note"][rows], probabilities=probabilities)
+            made = predictions(rows)
+            return made.columns(outputs["note"][rows], probabilities=probabilities, **recoded(rows, made.codes))
 
         delivered = deliver(opened, columns)
         if show is not None:
@@ -131,8 +153,6 @@ def _model_for(map: Map, model: Model | None, adapt: bool, seed: int) -> Model:
 def _classes_and_codes(map: Map, model: Model) -> tuple[pa.Array, Ints | None]:
     """The classes that a row can get, with the model's first, and the codes that are there already."""
     if map.label is None:
-        if map.source.class_map:
-            notice("The class map changes nothing without `label=`: it renames codes that are read, not predictions.")
         return model.classes, None
     labels = map.labels.against(model.classes)
     announce_unknown_codes(model.classes, labels.classes, "are kept but never predicted")

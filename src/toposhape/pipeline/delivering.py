@@ -43,5 +43,6 @@ def deliver_outputs(map: Map, program: Program, columns: Callable[[Bundle], Colu
 
 
 def _delivered(map: Map, added: Callable[[int, pa.RecordBatch], Columns]) -> "GeoDataFrame | int":
-    result = Result(map.source, added, map.area)
+    source = map.changes or map.source
+    result = Result(source, added, None if map.area is None else map.area[: source.row_count])
     return result.to_frame() if map.output is None else result.write(map.output)

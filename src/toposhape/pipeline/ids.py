@@ -1,12 +1,17 @@
 """The column that tells a map's features apart."""
 
+import re
+
 import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
 from toposhape.errors import InputError
-from toposhape.files import Source, to_numpy
-from toposhape.files.columns import plain_type
+from toposhape.feedback import notice
+from toposhape.files import Source, to_arrow, to_numpy
+from toposhape.files.columns import listed, plain_type
+
+_LOOKS_LIKE_IDS = re.compile(r"id|fid|toid|uuid|guid|gml_?id|lokaal_?id|object_?id|feature_?id", re.IGNORECASE)
 
 
 def read_ids(source: Source, column: str) -> pa.Array:
@@ -18,6 +23,30 @@ def read_ids(source: Source, column: str) -> pa.Array:
     if pa.types.is_floating(ids.type) and (to_numpy(ids) % 1 == 0).all():
         return ids.cast(pa.int64(), safe=False)
     return ids
+
+
+def unique_ids(source: Source, column: str) -> pa.Array:
+    """`read_ids`, which are refused if any repeats."""
+    ids = read_ids(source, column)
+    if len(rows := repeats(ids)[0]):
+        examples = listed(ids.take(to_arrow(rows)).unique().to_pylist(), 3)
+        raise InputError(
+            f"Column {column!r} of {source.name} repeats {len(rows):,} ids: {examples}. Keep one row for each. "
+            "If some rows are changes to the others, give the older map as `context=`."
+        )
+    return ids
+
+
+def announce_repeated_ids(source: Source) -> None:
+    """For a map from several files, where a map and its changes are easily taken for two sheets."""
+    for column in filter(_LOOKS_LIKE_IDS.fullmatch, source.attributes):
+        if not pa.types.is_nested(source.schema.field(column).type) and (
+            count := len(repeats(read_ids(source, column))[0])
+        ):
+            notice(
+                f"Column {column!r} has {count:,} duplicate ids, and every row is kept. If one file holds changes to "
+                "another, give the older one as `context=`, with `id=`."
+            )
 
 
 def repeats(ids: pa.Array) -> tuple[Ints, Ints]:

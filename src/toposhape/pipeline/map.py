@@ -41,6 +41,7 @@ class Map:
     needs_polygons: bool = True
     output: Output | None = None  # where the job delivers it, if not as a GeoDataFrame
     drawing: Source | None = None  # the line-work whose faces the rows are, with its clutter and text
+    changes: Source | None = None  # of an update: the first rows as they came, which are all that is delivered
 
     @property
     def name(self) -> str:

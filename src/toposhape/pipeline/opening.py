@@ -10,6 +10,7 @@ from toposhape.arrays import Array
 from toposhape.errors import InputError
 from toposhape.files import MapLike, Output, ReadKeywords, ReadOptions, Source, WriteKeywords, open_map, unused_name
 from toposhape.files.wkb import AREAS, LINES, type_codes
+from toposhape.pipeline.ids import announce_repeated_ids
 from toposhape.pipeline.map import Map
 from toposhape.tiles import Tiling
 
@@ -67,6 +68,8 @@ def open_input(
         source, drawing = faces_of(source, label), source
     if output:
         output.check([source])
+    if len({path for path in source.paths if not path.is_dir()}) > 1:
+        announce_repeated_ids(source)
     return Map(source, label, tiling, drawing=drawing, output=output)
 
 

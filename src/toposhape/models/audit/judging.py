@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.class_map import class_names, label_text
@@ -28,6 +28,15 @@ from toposhape.tiles import Bundle
 SUSPECT = 0.5  # the suspicion above which a code is probably wrong
 
 
+class SuspectNeighbour(NamedTuple):
+    """A polygon that did not change, but whose code a change beside it has put in doubt."""
+
+    id: Any
+    code: Any
+    looks_like: Any
+    suspicion: float
+
+
 @dataclass(frozen=True)
 class ErrorEstimate:
     """For each given class: the codes judged, how many are expected to be wrong, and how many are probably so."""
@@ -36,6 +45,7 @@ class ErrorEstimate:
     coded: list[int]
     expected_wrong: list[float]  # the sum of the suspicions
     probably_wrong: list[int]  # suspicion above a half
+    neighbours: list[SuspectNeighbour] = field(default_factory=list)  # of an update, worst first
 
     def __str__(self) -> str:
         rows = [*zip(self.classes, self.coded, self.expected_wrong, self.probably_wrong, strict=True)]
@@ -45,7 +55,11 @@ class ErrorEstimate:
             for label, coded, expected, probable in rows
             if coded
         ]
-        return table([["Coded as", "Polygons", "Estimated wrong", "Share", "Suspicion over 0.5"], *lines])
+        tables = [[["Coded as", "Polygons", "Estimated wrong", "Share", "Suspicion over 0.5"], *lines]]
+        if self.neighbours:
+            lines = [[*map(label_text, each[:3]), f"{each.suspicion:.2f}"] for each in self.neighbours]
+            tables.append([["Neighbour now suspect", "Coded as", "Looks like", "Suspicion"], *lines])
+        return "\n\n".join(map(table, tables))
 
 
 @dataclass(frozen=True)
@@ -63,8 +77,8 @@ class Judgement:
     def reasons(self, rows: slice) -> pa.Array:
         return reasons_for(self.outputs, self.codes, self.classes, rows)
 
-    def estimate(self) -> ErrorEstimate:
-        judged = ~np.isnan(self.suspicion)
+    def estimate(self, area: Bools | None) -> ErrorEstimate:
+        judged = ~np.isnan(self.suspicion) & (True if area is None else area)
         codes, suspicion = self.codes[judged], self.suspicion[judged]
         tallies = [(codes, None), (codes, suspicion), (codes[suspicion > SUSPECT], None)]
         return ErrorEstimate(
