@@ -11,6 +11,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.dataset
 import pyarrow.parquet as pq
 import pytest
 import shapely
@@ -355,3 +356,131 @@ def test_the_fingerprint_follows_the_input_and_the_options(tmp_path, squares):
     prints += [fingerprint(path), fingerprint(squares(a=[1, 2])), fingerprint(squares(a=[1, 3]))]
     assert len(set(prints)) == len(prints)
     assert prints[-1] == fingerprint(squares(a=[1, 3]))
+
+
+@pytest.mark.parametrize(
+    ("part", "share"),
+    [("a.dat", 0.5), ("a.map", 0.9), ("a.id", 0.5), ("a.mif", 0.5), ("a.mid", 0.5), ("a.mid", 0), ("a.dbf", 0)],
+)
+def test_a_part_that_is_short_or_missing(part, share, tmp_path, squares):
+    main = tmp_path / {"a.mif": "a.mif", "a.mid": "a.mif", "a.dbf": "a.shp"}.get(part, "a.tab")
+    squares(a=range(300)).to_file(main)
+    content = (tmp_path / part).read_bytes()
+    (tmp_path / part).write_bytes(content[: int(len(content) * share)]) if share else (tmp_path / part).unlink()
+    with pytest.raises(InputError, match=main.name):
+        open_map(main)
+
+
+def test_a_shapefile_with_the_attributes_of_another(tmp_path, squares):
+    for name, count in {"a": 3, "b": 2}.items():
+        squares(n=range(count)).to_file(tmp_path / f"{name}.shp")
+    (tmp_path / "b.dbf").replace(tmp_path / "a.dbf")
+    with pytest.raises(InputError, match=r"3 shapes, and its \.dbf file 2"):
+        open_map(tmp_path / "a.shp")
+
+
+@pytest.mark.parametrize(
+    ("text", "saved", "given"), [("Cañada", "cp1252", None), ("Cañada", "utf-8", None), ("Kůlna", "cp1250", "1250")]
+)
+def test_a_shapefile_that_names_no_encoding(text, saved, given, tmp_path, squares, read, notices):
+    squares(**{text: [text]}).to_file(path := tmp_path / "map.shp", encoding=saved)
+    path.with_suffix(".cpg").unlink()
+    prj = path.with_suffix(".prj")
+    prj.write_bytes(prj.read_bytes().replace(b"British_National_Grid", b"Syst\xe8me").replace(b"400000", b"400001"))
+    assert read(path, encoding=given)[text].to_pylist() == [text]
+    assert ("Latin-1" in notices()) == (saved == "cp1252")
+    assert open_map(path).crs.name == "Système"
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16"])
+def test_csv_in_another_encoding(encoding, tmp_path, read):
+    (tmp_path / "map.csv").write_text(f'účel;WKT\nkůlna;"{WKT}"\n', encoding)
+    assert read(tmp_path / "map.csv", encoding=encoding)["účel"].to_pylist() == ["kůlna"]
+    for given in (None, "klingon"):
+        with pytest.raises(InputError, match="`encoding=`"):
+            read(tmp_path / "map.csv", encoding=given)
+
+
+def test_csv_takes_its_crs_from_the_srid(tmp_path, read):
+    def extended(srid):
+        return shapely.to_wkb(shapely.set_srid(shapely.from_wkt(WKT), srid), hex=True, include_srid=True)
+
+    for cell in (f"SRID=27700;{WKT}", extended(27700), "\\x" + extended(27700).lower()):
+        (path := tmp_path / "map.csv").write_text(f'n,shape\n1,\n2,"{cell}"\n')
+        assert open_map(tmp_path).crs.to_epsg() == 27700
+        assert read(path)["shape"].to_pylist() == [None, shapely.from_wkt(WKT).wkb]
+    path.write_text(f"geom\n{extended(27700)}\n{extended(28992)}\n")
+    with pytest.raises(InputError, match="mixes the SRIDs"):
+        open_map(path)
+
+
+def test_an_empty_cell_is_null_in_a_typed_column(tmp_path, read):
+    (tmp_path / "map.csv").write_text(f'n,x,on,WKT\n"",""," ","{WKT}"\n"3"," 1.5",2020/01/31,"{WKT}"\n')
+    (tmp_path / "map.csvt").write_text("Integer,Real(8.2),Date,WKT")
+    assert [[*row.values()][:3] for row in read(tmp_path / "map.csv").to_pylist()] == [
+        [None] * 3,
+        [3, 1.5, pd.Timestamp("2020-01-31").date()],
+    ]
+
+
+@pytest.mark.parametrize("pack", [lambda folder: folder, zipped])
+def test_a_parquet_folder_is_read_as_pyarrow_reads_it(pack, tmp_path, squares, read):
+    for number, name in enumerate(["code=2/a.parquet", "code=10/000000_0", "_temporary/0/a.parquet", "code=2/_b.pq"]):
+        (file := tmp_path / "map" / name).parent.mkdir(parents=True, exist_ok=True)
+        squares(n=[number]).to_parquet(file)
+    (tmp_path / "map" / "_SUCCESS").touch()
+    expected = pyarrow.dataset.dataset(tmp_path / "map", partitioning="hive").to_table(["n", "code"]).to_pydict()
+    assert read(pack(tmp_path / "map")).select(["n", "code"]).to_pydict() == expected == {"n": [1, 0], "code": [10, 2]}
+    assert len(read(tmp_path / "map/code=10/000000_0")) == 1
+
+
+@pytest.mark.parametrize("encoding", ["WKT", "WKB", "polygon"])
+def test_geoparquet_whose_geometry_is_text(encoding, tmp_path):
+    geo = {"primary_column": "g", "columns": {"g": {"encoding": encoding}}}
+    pq.write_table(pa.table({"g": [WKT]}, metadata={"geo": json.dumps(geo)}), tmp_path / "map.parquet")
+    with pytest.raises(InputError, match="not WKB or GeoArrow"):
+        open_map(tmp_path / "map.parquet")
+
+
+def test_gml_keeps_a_code_that_is_a_link(tmp_path, read):
+    inner = '<use xmlns:xlink="http://www.w3.org/1999/xlink" xlink:href="urn:road"/><photo_href>a.png</photo_href>'
+    (tmp_path / "map.gml").write_text(gml((inner, "0 0 1 0 1 1 0 0"), ("<use/>", "0 0 1 0 1 1 0 0")))
+    back = read(tmp_path / "map.gml").drop_columns("geometry").to_pydict()
+    assert back == {"use": ["urn:road", None], "photo_href": ["a.png", None]}
+
+
+@pytest.mark.parametrize(("name", "schema"), [("map.xml", "map.gfs"), ("map.gml", "map.GFS"), ("map", "map.gfs")])
+def test_a_gfs_file_gives_the_columns(name, schema, tmp_path, read):
+    (tmp_path / schema).write_text(
+        "<GMLFeatureClassList><GMLFeatureClass><Name>Plot</Name><ElementPath>Plot</ElementPath><PropertyDefn>"
+        "<Name>code</Name><ElementPath>n</ElementPath><Type>String</Type></PropertyDefn>"
+        "</GMLFeatureClass></GMLFeatureClassList>"
+    )
+    (tmp_path / name).write_text(gml(("<n>7</n>", "0 0 1 0 1 1 0 0")))
+    assert read(tmp_path / name)["code"].to_pylist() == ["7"]
+
+
+def test_a_lone_feature_with_a_property_called_features(tmp_path, read):
+    shape = shapely.geometry.mapping(shapely.from_wkt(WKT))
+    feature = {"type": "Feature", "id": 9, "properties": {"features": [{"a": 1}, {"a": 2}]}, "geometry": shape}
+    (tmp_path / "map.geojson").write_text(json.dumps(feature))
+    assert read(tmp_path / "map.geojson")["id"].to_pylist() == [9]
+
+
+def test_plain_geojson_is_parsed_once(tmp_path, squares, read, monkeypatch):
+    squares(id=[4, 2], day=["2020/01/02", None]).to_file(tmp_path / "map.geojson")
+    monkeypatch.delattr("toposhape.files.reading.geojson._features")
+    assert read(tmp_path / "map.geojson").drop_columns("geometry").to_pydict() == {
+        "id": [4, 2],
+        "day": ["2020/01/02", None],
+    }
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "epsg"),
+    [(8, {}, None), (1e-4, {}, 4326), (8, {"crs": 4326}, 4326), (0.1, {"units": "m"}, None)],
+)
+def test_geojson_near_the_origin(size, options, epsg, tmp_path):
+    (tmp_path / "map.geojson").write_text(gpd.GeoSeries([shapely.box(5, 50, 5 + size, 50 + size)]).to_json())
+    crs = open_map(tmp_path / "map.geojson", ReadOptions(**options)).crs
+    assert (crs and crs.to_epsg()) == epsg

@@ -27,7 +27,9 @@ from toposhape.files import (
     to_arrow,
     write_csv,
 )
+from toposhape.files.added import companion, latest_prediction
 from toposhape.files.columns import BATCH_ROWS
+from toposhape.files.writing.csv import defused
 from toposhape.palette import class_colours
 
 FORMATS = ["parquet", "gpkg", "shp", "geojson", "fgb", "csv", "dxf"]
@@ -258,3 +260,43 @@ Result(source, lambda start, batch: {"c": labels.classes.take(to_arrow(labels.co
 print(*{"pandas", "pyogrio", "shapely"} & set(sys.modules))"""
     command = [sys.executable, "-c", script, copy(squares(a=["a", "b"]), "in.parquet"), tmp_path / "out.parquet"]
     assert subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip() == ""
+
+
+def test_only_what_a_spreadsheet_could_run_is_defused():
+    harmless = ["+44 1793 1234", "+44 (0)1793 123", "-1/A", "-", "=", "- none -", "-1e-5", "+ve", "a=1", "-5 m"]
+    formulas = [
+        "=1",
+        "+1+1",
+        "-A1",
+        "+$B$2",
+        "@SUM(1)",
+        "-1+cmd|' /c calc'!x",
+        "\t=1",
+        "-sum (1)",
+        "+\n1*2",
+        "-2+SÚČET(1)",
+    ]
+    assert defused(pa.array(harmless + formulas)).to_pylist() == harmless + [f"'{text}" for text in formulas]
+
+
+def test_a_style_is_xml_whatever_the_classes(squares, copy):
+    with closing(sqlite3.connect(copy(squares(2), "a.gpkg", pred_class=["a\x01b\x0b", "道路😀"]))) as database:
+        [qml] = database.execute("SELECT styleQML FROM layer_styles").fetchone()
+    assert "道路😀" in [category.get("value") for category in ElementTree.fromstring(qml).iter("category")]
+
+
+@pytest.mark.parametrize("suffixes", ["gpkg gpkg gpkg", "shp shp shp", "parquet parquet shp", "shp shp gpkg"])
+def test_the_columns_of_one_run_share_one_suffix(suffixes, squares, copy):
+    map = squares(1)
+    for run, suffix in enumerate(suffixes.split()):
+        names = ["pred_class", "pred_conf", *(["pred_from"] if run == 1 else [])]
+        map = copy(map, f"{run}.{suffix}", **{name: [run] for name in names})
+    source = open_map(map)
+    first, second, third = (name for name in source.attributes if name.startswith("pred_cla"))
+    assert latest_prediction(source) == third
+    assert [source.column(companion(source, name, "pred_conf"))[0].as_py() for name in (first, second, third)] == [
+        0,
+        1,
+        2,
+    ]
+    assert [bool(companion(source, name, "pred_from")) for name in (first, second, third)] == [False, True, False]

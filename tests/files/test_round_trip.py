@@ -327,3 +327,57 @@ def test_filtered_geoparquet_does_not_claim_the_old_extent(squares, tmp_path):
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_a_map_of_geometry_alone(suffix, copy):
     assert geometries_in(copy(gpd.GeoSeries([L], crs=GRID), f"OUT.{suffix.upper()}")) == [L.wkb]
+
+
+def test_geojson_in_degrees_follows_rfc_7946(copy):
+    holed = shapely.Polygon(L.exterior, [shapely.box(1, 1, 2, 2, ccw=True).exterior])
+    source = source_of([shapely.MultiPolygon([holed])], pyproj.CRS(4326), sizes=[[np.nan, 1.0]])
+    written = json.loads(copy(source, "out.geojson").read_text(), parse_constant=pytest.fail)
+    [polygon] = shapely.geometry.shape(written["features"][0]["geometry"]).geoms
+    assert "crs" not in written
+    assert (polygon.exterior.is_ccw, polygon.interiors[0].is_ccw) == (True, False)
+    assert polygon.equals(holed)
+
+
+def test_geoparquet_states_only_what_its_version_allows(tmp_path, copy):
+    column = {
+        "encoding": "WKB",
+        "geometry_types": ["Polygon M"],
+        "crs": "EPSG:27700",
+        "bbox": [0] * 8,
+        "edges": "karney",
+    }
+    geo = {"version": "2.0-dev", "primary_column": "g", "columns": {"g": column, "h": column}}
+    table = pa.table({"g": [L.wkb], "h": [L.wkb]}, metadata={"geo": json.dumps(geo)})
+    pq.write_table(table, tmp_path / "in.parquet")
+    written = json.loads(pq.read_metadata(copy(tmp_path / "in.parquet", "out.parquet")).metadata[b"geo"])
+    allowed = {"encoding": "WKB", "geometry_types": [], "crs": GRID.to_json_dict(), "edges": "spherical"}
+    assert written == {"version": "1.1.0", "primary_column": "g", "columns": {"g": allowed, "h": allowed}}
+
+
+def test_a_parquet_folder_keeps_its_covering_and_other_geometry(squares, tmp_path, copy):
+    frame = squares(n=[1, 2, 3, 4]).assign(centre=lambda frame: frame.centroid.to_crs(4326))
+    (tmp_path / "parts").mkdir()
+    for start in (0, 2):
+        frame[start : start + 2].to_parquet(tmp_path / f"parts/{start}.parquet", write_covering_bbox=True)
+    out = copy(tmp_path / "parts", "out.parquet")
+    pd.testing.assert_frame_equal(gpd.read_parquet(out), frame)
+    assert gpd.read_parquet(out, bbox=(400_035, 200_000, 400_036, 200_001))["n"].tolist() == [4]
+    assert "bbox" not in json.loads(pq.read_metadata(out).metadata[b"geo"])["columns"]["geometry"]
+
+
+def test_a_field_domain_is_not_dropped_unsaid(squares, tmp_path, copy, notices):
+    squares(code=[1]).to_file(tmp_path / "in.gpkg")
+    with closing(sqlite3.connect(tmp_path / "in.gpkg")) as database:
+        database.executescript(
+            """CREATE TABLE gpkg_data_columns
+                (table_name, column_name, name, title, description, mime_type, constraint_name);
+            INSERT INTO gpkg_data_columns (table_name, column_name, constraint_name) VALUES ('in', 'code', 'uses')"""
+        )
+    copy(tmp_path / "in.gpkg", "out.gpkg")
+    assert "'code' are written, but not their field domains" in notices()
+
+
+def test_awkward_names_and_text_can_be_read_back_from_csv(squares, copy, read):
+    columns = {'a"b,\nc;;;;;': ["it's\r\n"], "d\te": ["a\x01b"], "phone": ["+44 1793 1234"]}
+    assert read(copy(squares(**columns), "out.csv")).drop_columns("WKT").to_pydict() == columns

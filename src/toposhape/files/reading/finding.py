@@ -38,7 +38,7 @@ _STARTS = {
 # In a folder these are as likely to be metadata, so their start must look like a map.
 _SOMETIMES_MAPS = {
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), re.compile(rb'"Feature(Collection)?"|"features"')),
-    **dict.fromkeys((".csv", ".tsv"), re.compile(rb"\b(" + GEOMETRY_TEXT.pattern + b")", re.IGNORECASE)),
+    **dict.fromkeys((".csv", ".tsv"), re.compile(rb"(?<!\w)(" + GEOMETRY_TEXT.pattern + b")", re.IGNORECASE)),
     ".xml": re.compile(rb"(featureMember|:member|[a-z]Member)\b"),
 }
 _GZIP = b"\x1f\x8b"

@@ -145,9 +145,8 @@ def _shapefile_encoding(path: Path, name: str, given: str | None) -> dict[str, s
     """The open option for a shapefile's text. One that names no encoding is in Latin-1, unless it is valid UTF-8."""
     if given:
         return {"ENCODING": given.removesuffix("-sig").replace("_", "-").upper()}
-    with _reading(path):
-        if _on_layer(pyogrio.read_info, path, name)["encoding"] == "UTF-8":  # which GDAL recodes it to
-            return {}
+    if sidecar(path, ".cpg") or any(head(sidecar(path, ".dbf") or path)[29:30]):  # a dBASE code page
+        return {}
     try:
         with _opened(path, name, ENCODING="UTF-8", read_geometry=False, return_fids=True) as attributes:
             sum(map(len, attributes.batches()))

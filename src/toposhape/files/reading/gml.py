@@ -23,7 +23,7 @@ class Elements:
     def __init__(self, path: Path) -> None:
         self.features = Counter[str]()  # the elements that stand where GML puts features: inside a member of the root
         self.properties = defaultdict[str, set[str]](set)  # those inside each kind of feature
-        self.links = set[str]()  # those that have an xlink:href
+        self.attributes = dict[str, str]()  # the XML attributes, by the name of the column that GDAL makes of each
         inside: list[str] = []
 
         def enter(tag: str, attributes: dict[str, str]) -> None:
@@ -32,8 +32,8 @@ class Elements:
                 self.features[name] += 1
             elif len(inside) == 4:
                 self.properties[inside[2]].add(name)
-            if attributes and any(key.endswith(":href") for key in attributes):
-                self.links.add(name)
+            for key in attributes:
+                self.attributes[f"{name}_{key.rpartition(':')[2]}"] = key.rpartition(":")[2]
 
         parser = expat.ParserCreate()
         parser.StartElementHandler, parser.EndElementHandler = enter, lambda _: inside.pop()
@@ -60,9 +60,10 @@ def read_gml(copy: Path, name: str, elements: Elements, spool: Spool, *, is_type
     layer, count = spooled(copy, name, spool), elements.features[name]
     if layer.row_count < count:
         raise cut_short(copy, f"{name} number {layer.row_count + 1:,} of {count:,} has geometry that cannot be read")
-    for link in [column for column in layer.attributes if column.endswith("_href")]:
-        bare = link.removesuffix("_href")
-        is_free = bare not in layer.attributes or layer.column(bare).null_count == layer.row_count
-        if is_free and bare.rpartition("|")[2] in elements.links:
-            layer = layer.without([bare]).recast({link: pa.field(bare, layer.schema.field(link).type)})
+    for field in layer.schema:  # a code is often a link, with a title; the other XML attributes are no data
+        key, bare = elements.attributes.get(field.name.rpartition("|")[2]), field.name.removesuffix("_href")
+        if key == "href" and (bare not in layer.attributes or layer.column(bare).null_count == layer.row_count):
+            layer = layer.without([bare]).recast({field.name: field.with_name(bare)})
+        elif key not in (None, "href", "title") and not is_typed:
+            layer = layer.without([field.name])
     return with_timestamps(layer) if is_typed else with_exact_types(layer, layer.attributes)
