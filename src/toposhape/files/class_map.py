@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from toposhape.errors import InputError
-from toposhape.files.options import ClassMap
+from toposhape.files.options import ClassMap, local_path
 
 _FORMS = "Give `class_map=` pairs such as house=building,shed=building, a JSON object, or a CSV file of two columns."
 
@@ -48,7 +48,7 @@ def class_map_file(given: ClassMap | None) -> Path | None:
     if given is None or isinstance(given, Mapping):
         return None
     is_pairs = isinstance(given, str) and "=" in given and not os.path.isfile(given)  # noqa: PTH113 - text may be too long for Path
-    return None if is_pairs else Path(given)
+    return None if is_pairs else local_path(given)
 
 
 def label_text(label: object) -> str:

@@ -131,7 +131,7 @@ def local_path(place: PathLike, error: type[ToposhapeError] = InputError) -> Pat
     """A path on this machine. An address is refused without being repeated, since it may hold a password."""
     path = Path(place)
     if _ADDRESS.match(os.fspath(place)) and not path.anchor and not os.path.lexists(path.parts[0]):
-        raise error("That kind of address is not supported. Save the map as a file, and give its path.")
+        raise error("That kind of address is not supported. Give the path of a file.")
     return path
 
 

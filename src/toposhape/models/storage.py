@@ -13,6 +13,7 @@ import pyarrow as pa
 from toposhape.arrays import Array, Ints
 from toposhape.errors import ModelError
 from toposhape.files import atomic_path
+from toposhape.files.options import local_path
 from toposhape.limits import MAX_CLASSES, MAX_MODEL_BYTES
 from toposhape.models.migrations import from_format_1
 
@@ -46,6 +47,7 @@ def write_model(model: ModelFile, path: str | PathLike[str], *, overwrite: bool)
 
 
 def read_model(path: str | PathLike[str]) -> ModelFile:
+    path = local_path(path, ModelError)
     try:
         with zipfile.ZipFile(path) as archive:
             return _read_archive(archive, path)

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.parsers import expat
 
-import pyarrow as pa
-
 from toposhape.files.gdal import cut_short
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.reading.gdal_layer import spooled
