@@ -8,10 +8,10 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from playwright.sync_api import Browser
+from playwright.sync_api import BrowserContext
 
 from benchmarks.speed import run
-from tests.browser import chromium, settle
+from tests.browser import launched, settle
 
 _FRAMES = 40
 _PAN = """async (frames) => {
@@ -23,9 +23,11 @@ _PAN = """async (frames) => {
 }"""
 
 
-def timings(browser: Browser, page: Path) -> tuple[float, float, float]:
+def timings(browser: BrowserContext, page: Path) -> tuple[float, float, float]:
     """Seconds to open the page and to paint it, to pan a frame at that scale, and to fly to a listed polygon."""
-    tab = browser.new_page(viewport={"width": 1400, "height": 860})
+    tab = browser.new_page()
+    tab.set_viewport_size({"width": 1400, "height": 860})
+    tab.emulate_media(reduced_motion="no-preference")
     tools = tab.context.new_cdp_session(tab)
     tools.send("Performance.enable", {"timeDomain": "threadTicks"})
 
@@ -49,7 +51,7 @@ def main() -> None:
     parser.add_argument("--model", default="starter")
     chosen = parser.parse_args()
     print("| Map | Polygons | Open and paint | A frame of panning | Fly to a polygon |\n|---|---:|---:|---:|---:|")
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, launched() as browser:
         for name in "swindon", "dutch":
             tiled, page = Path(folder, f"{name}.parquet"), Path(folder, f"{name}.html")
             run("benchmarks.maps", name, chosen.count, tiled)

@@ -17,7 +17,7 @@ import pandas as pd
 
 from benchmarks.corpus import corpus_map
 from toposhape.arrays import Bools, Ints
-from toposhape.files import open_map
+from toposhape.pipeline import open_input
 from toposhape.reviewing.run import open_session
 from toposhape.reviewing.session import Session
 
@@ -40,18 +40,21 @@ def outputs(
     town: geopandas.GeoDataFrame, truth: pd.Series, choose: Chooser, totals: Sequence[int], seed: int
 ) -> Iterator[tuple[int, geopandas.GeoDataFrame]]:
     """Each total of decisions, with the review's output at that point."""
-    with TemporaryDirectory() as folder, open_session(open_map(town), Path(folder, "o.parquet"), seed=seed) as session:
+    with (
+        TemporaryDirectory() as folder,
+        open_session(open_input(town), Path(folder, "o.parquet"), seed=seed) as session,
+    ):
         decided, rows = 0, session.excerpt.rows
         for total in totals:
             while decided < total:
                 polygons = choose(session, truth.notna().to_numpy()[rows], decided)[: total - decided]
                 with session.lock:  # so that one retraining sees the whole batch
                     for polygon in polygons:
-                        session.decide(polygon, truth[rows[polygon]])
+                        session.decide([polygon], truth[rows[polygon]])
                 session.settle()
                 decided += len(polygons)
             session.save()
-            yield total, geopandas.read_parquet(session.out)
+            yield total, geopandas.read_parquet(session.saver.out)
 
 
 def accuracies(town: geopandas.GeoDataFrame, truth: pd.Series, seed: int) -> dict[tuple[str, int], float]:

@@ -1,10 +1,16 @@
-"""Real headless Chromium, for the tests of both pages."""
+"""A real headless browser, for the tests of the pages: Chromium or, with TOPOSHAPE_BROWSER=firefox, Firefox."""
 
+import io
+import os
 import shutil
+import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from PIL import Image
 
+IS_FIREFOX = os.environ.get("TOPOSHAPE_BROWSER") == "firefox"
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -13,46 +19,148 @@ FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+SIZES = [(1280, 720), (768, 1024), (390, 844)]
 
 
 @contextmanager
-def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
+def launched():
+    """A context in which flights are instant."""
+    names = ["firefox-esr", "firefox"] if IS_FIREFOX else ["chromium", "chromium-browser"]
+    path = next(filter(None, map(shutil.which, names)), None)
     if path is None:
-        pytest.skip("needs chromium on PATH")
+        pytest.skip(f"needs {names[0]} on PATH")
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+        if IS_FIREFOX:  # as it is released, through WebDriver BiDi, which cannot emulate media features
+            preferences = {"ui.prefersReducedMotion": 1}
+            browser = playwright.firefox.launch(
+                channel="moz-firefox", executable_path=path, firefox_user_prefs=preferences
+            )
+            media = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
+        else:
+            browser, media = playwright.chromium.launch(executable_path=path, args=FLAGS), {"reduced_motion": "reduce"}
+        yield browser.new_context(viewport={"width": 1280, "height": 720}, **media)
+        browser.close()
+
+
+@contextmanager
+def open_tab(browser, address):
+    """A tab that fails the test if a script throws."""
+    errors, tab = [], browser.new_page()
+    tab.on("pageerror", lambda error: errors.append(error))
+    try:
+        tab.goto(address)
+        yield tab
+    finally:
+        tab.close()
+    assert errors == []
 
 
 def settle(tab):
     """Wait until the map has stopped moving and is painted in full."""
-    tab.wait_for_selector("#map[aria-busy=false]")
+    tab.wait_for_function("() => document.getElementById('map').ariaBusy === 'false'")
 
 
-@contextmanager
-def open_tab(browser, address, **settings):
-    """A tab that fails the test if a script throws. Flights are instant."""
-    errors = []
-    with browser.new_context(viewport={"width": 1200, "height": 800}, reduced_motion="reduce", **settings) as context:
-        tab = context.new_page()
-        tab.on("pageerror", lambda error: errors.append(error))
-        tab.goto(address)
-        yield tab
-    assert errors == []
+def resize(tab, width, height):
+    tab.set_viewport_size({"width": width, "height": height})
+    tab.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
+
+
+def text_of(tab, selector):
+    return " ".join(tab.inner_text(selector).split())
 
 
 def colour_at(tab, right=0, down=0):
-    """The hex colour of the map at so many pixels from its middle."""
+    """The hex colour of the map at so many pixels from its middle, or None where nothing is painted."""
     settle(tab)
-    pixel = tab.eval_on_selector(
+    *colour, opacity = tab.eval_on_selector(
         "#map",
         "(map, [x, y]) => [...map.getContext('2d').getImageData(map.width / 2 + x, map.height / 2 + y, 1, 1).data]",
         [right, down],
     )
-    return "#" + bytes(pixel[:3]).hex()
+    return "#" + bytes(colour).hex() if opacity else None
 
 
-def click_map(tab, right=0, down=0):
+def pixels_per_metre(tab):
     settle(tab)
-    box = tab.locator("#map").bounding_box()
-    tab.mouse.click(box["x"] + box["width"] / 2 + right, box["y"] + box["height"] / 2 + down)
+    length, unit = tab.inner_text("#scale").split()
+    return tab.locator("#scale").bounding_box()["width"] / (float(length) * {"m": 1, "km": 1000}[unit])
+
+
+def on_screen(tab, east=0, north=0):
+    """The pixel that is so many metres from the middle of the map."""
+    scale, box = pixels_per_metre(tab), tab.locator("#map").bounding_box()
+    return box["x"] + box["width"] / 2 + east * scale, box["y"] + box["height"] / 2 - north * scale
+
+
+def colour_on(tab, east=0, north=0):
+    scale = pixels_per_metre(tab)
+    return colour_at(tab, east * scale, -north * scale)
+
+
+def click_map(tab, east=0, north=0):
+    tab.mouse.click(*on_screen(tab, east, north))
+
+
+def drag(tab, start, end):
+    tab.mouse.move(*start)
+    tab.mouse.down()
+    tab.mouse.move(*end)
+    tab.mouse.up()
+
+
+def search(tab, text):
+    tab.fill("#search", text)
+    tab.keyboard.press("Enter")
+
+
+def selection_in_the_clear(tab):
+    """The size in pixels of the selection's dark outline, which must be off the map's edges and under nothing."""
+    settle(tab)
+    size, is_clear = tab.eval_on_selector(
+        "#map",
+        """(map) => {
+            const { data } = map.getContext("2d").getImageData(0, 0, map.width, map.height);
+            const points = [];
+            for (let at = 0; at < data.length; at += 4) {
+                if (data[at] === 0x14 && data[at + 2] === 0x1a) points.push([(at / 4) % map.width, at / 4 / map.width]);
+            }
+            const [[left, right], [top, bottom]] = [0, 1].map((axis) =>
+                [Math.min, Math.max].map((end) => end(...points.map((point) => point[axis]))));
+            const { x, y } = map.getBoundingClientRect();
+            const corners = [left - 5, right + 5].flatMap((across) => [[across, top - 5], [across, bottom + 5]]);
+            const isClear = corners.every(([across, down]) => document.elementFromPoint(x + across, y + down) === map);
+            return [Math.max(right - left, bottom - top), isClear];
+        }""",
+    )
+    assert is_clear
+    assert tab.evaluate("() => document.documentElement.scrollWidth <= innerWidth")
+    return size
+
+
+def clipped(tab, selector):
+    """The texts of the elements that are too long for their boxes."""
+    script = "(all) => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.textContent)"
+    assert tab.locator(selector).count()
+    return tab.eval_on_selector_all(selector, script)
+
+
+@contextmanager
+def tile_server(colour_of):
+    """Serve XYZ tiles on loopback, and give their address. `colour_of(z, x, y)` is None for a tile that is missing."""
+
+    class Tiles(BaseHTTPRequestHandler):
+        def do_GET(self):
+            colour, image = colour_of(*map(int, self.path.removesuffix(".png").split("/")[1:])), io.BytesIO()
+            if colour is not None:
+                Image.new("RGB", (8, 8), colour).save(image, "png")
+            self.send_response(404 if colour is None else 200)
+            self.end_headers()
+            self.wfile.write(image.getvalue())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Tiles) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/{{z}}/{{x}}/{{y}}.png"
+        server.shutdown()

@@ -91,12 +91,12 @@ def test_the_reason_gives_size_and_neighbours(model):
     ]
     frame = geopandas.GeoDataFrame({"code": ["building", "road", "garden", "pond", "road"]}, geometry=strips, crs=28992)
     result = toposhape.audit(frame, "code", model=model)
-    assert (
-        result.reason[0]
-        == f"Looks like {result.pred_class[0]}, not building: 3 m wide and 60 m long, between road and garden"
+    assert result.reason[0] == (
+        f"Looks like {result.pred_class[0]}, not building: 180 m², with 48% of its edge along road and 16% along "
+        "garden. Too few polygons have its code to say what is usual"
     )
-    assert result.reason[2].endswith(": 400 m², next to building")
-    assert result.reason[3].endswith("(the model does not know pond): 1.5 m², with no coded neighbour")
+    assert ": 400 m², with 25% of its edge along building" in result.reason[2]
+    assert "(the model does not know pond): 1.5 m², with no coded neighbour" in result.reason[3]
     assert result.suspicion.isna().tolist() == [False, False, False, True, True]
     assert result.pred_note[4] == "no geometry"
 

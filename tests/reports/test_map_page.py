@@ -124,10 +124,9 @@ def test_the_columns_of_an_earlier_run_do_not_leak_into_a_later_one(tmp_path, na
     assert (first["confidence"].tolist(), first["reason"]) == ([1, 1], ["odd", "odd"])
 
 
-def test_a_confidence_is_found_whatever_its_number_or_place():
+def test_a_confidence_is_found_wherever_it_stands():
     result = street(1, pred_conf=0.5)
-    for columns in result.rename(columns={"pred_class": "pred_class_1"}), result.iloc[:, ::-1]:
-        assert data_of(toposhape.report(columns))["findings"]["columns"]["confidence"].tolist() == [0.5]
+    assert data_of(toposhape.report(result.iloc[:, ::-1]))["findings"]["columns"]["confidence"].tolist() == [0.5]
 
 
 def test_any_column_can_be_shown_but_borrows_no_confidence():
@@ -160,6 +159,44 @@ def test_bbox_chooses_the_polygons():
 def test_bad_input_is_refused(result, keywords, remedy):
     with pytest.raises(toposhape.InputError, match=remedy):
         toposhape.report(result, **keywords)
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "tiles.example/{z}/{x}/{y}",
+        "https://tiles.example/{z}/{x}",
+        "https://{s}.example/{z}/{x}/{y}",
+        "http://a;b/{z}/{x}/{y}",
+    ],
+)
+def test_a_basemap_that_is_no_xyz_address_is_refused(address):
+    with pytest.raises(toposhape.InputError, match="XYZ"):
+        toposhape.report(street(1), basemap=address)
+
+
+def test_a_map_with_no_crs_gets_no_imagery_and_says_why():
+    page = toposhape.report(street(1).set_crs(None, allow_override=True), basemap="https://tiles.example/{z}/{x}/{y}")
+    assert ("There is no imagery" in page.html, "tiles.example" in page.html) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("crs", "corner", "across"),
+    [(28992, (20_000, 380_000), 250_000), (27700, (100_000, 20_000), 500_000), (3832, (3_338_000, -1_900_000), 3_000)],
+)
+def test_places_are_true_across_a_country_and_across_the_antimeridian(crs, corner, across):
+    corners = gpd.GeoSeries(shapely.points(np.add(corner, [[0, 0], [across, across / 2]])), crs=crs)
+    result = gpd.GeoDataFrame({"pred_class": ["a", "b"]}, geometry=corners.buffer(5, 1))
+    polygons = data_of(toposhape.report(result))["polygons"]
+    steps = (
+        np.cumsum([polygons["x"], polygons["y"]], axis=1).reshape(2, 2, 4).mean(axis=2)[:, polygons["rows"].argsort()]
+    )
+    fit = polygons["degrees"]
+    u, v = (steps - np.array(fit["centre"])[:, None]) / fit["reach"]
+    fitted = gpd.GeoSeries.from_xy(
+        *(np.polynomial.polynomial.polyval2d(u, v, each) for each in fit["coefficients"]), crs=4326
+    )
+    assert fitted.to_crs(crs).distance(corners).max() < 0.05
 
 
 def test_a_page_replaces_a_file_only_when_told_to(tmp_path):

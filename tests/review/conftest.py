@@ -1,22 +1,25 @@
 import threading
-from contextlib import closing
+from contextlib import contextmanager
 
 import geopandas as gpd
 import numpy as np
 import pytest
 import shapely
-from toposhape.pipeline.inputs import rings_in
 
-from toposhape.files import open_map, read_labels, text_array
-from toposhape.reviewing.advisers import Advice
-from toposhape.reviewing.coding import Coding
-from toposhape.reviewing.journal import journal_path, open_journal
+from toposhape.files import text_array
+from toposhape.pipeline import open_input
+from toposhape.reports.options import PageOptions
+from toposhape.reviewing.advisers import Advice, Adviser
+from toposhape.reviewing.pages import review_page
+from toposhape.reviewing.run import open_session
 from toposhape.reviewing.server import listen, serve
-from toposhape.reviewing.session import Session
+from toposhape.reviewing.tasks import FreeCoding
 
 
-class Conformist:
+class Conformist(Adviser):
     """An adviser whose advice can be foreseen: the commonest code, for its rows in order. `gate` holds it up."""
+
+    about = ""
 
     def __init__(self, name, rows, audits):
         self.name, self.rows, self.audits = name, rows, audits
@@ -26,16 +29,16 @@ class Conformist:
     def advise(self, classes, codes, visible):
         self.gate.wait()
         counts = np.bincount(codes[codes >= 0], minlength=len(classes))
-        probabilities = np.tile(counts / counts.sum(), (len(codes), 1))
-        queue = np.flatnonzero(self.rows)
+        advice = np.tile(counts / counts.sum(), (len(codes), 1)), self.rows, np.flatnonzero(self.rows)
         if not self.audits:
-            return Advice(classes, probabilities, queue)
-        return Advice(classes, probabilities, queue, np.full(len(codes), 0.5), text_array(["odd"] * len(codes)))
+            return Advice(*advice)
+        is_odd = codes != counts.argmax()
+        return Advice(*advice, np.where(is_odd, 0.9, 0.1), text_array(["odd" if odd else "usual" for odd in is_odd]))
 
 
 @pytest.fixture
 def street():
-    """Seven squares of one size, so that the page keeps their order, and a row with no polygon."""
+    """Seven 10 m squares in a row, of one size so that the page keeps their order, and a row with no polygon."""
     squares = [*shapely.box(np.arange(7) * 10, 0, np.arange(7) * 10 + 10, 10), None]
     codes = ["building", "building", "road", None, None, None, None, None]
     return gpd.GeoDataFrame({"id": list("abcdefgh"), "code": codes}, geometry=squares)
@@ -51,13 +54,15 @@ def advisers(street):
 
 
 @pytest.fixture
-def session(street, advisers, tmp_path):
-    source, out = open_map(street), tmp_path / "out.parquet"
-    labels = read_labels([source], "code")
-    with open_journal(journal_path(out), "street") as journal:
-        coding = Coding(labels.classes, labels.codes[0], journal)
-        with closing(Session(source, rings_in(source), None, coding, advisers, out)) as session:
-            yield session
+def out(tmp_path):
+    return tmp_path / "out.parquet"
+
+
+@pytest.fixture
+def session(street, advisers, out, monkeypatch):
+    monkeypatch.setattr(FreeCoding, "advisers", lambda *_: advisers)
+    with open_session(open_input(street, "code"), out, PageOptions(show=["code"]), reviewer="Ann") as session:
+        yield session
 
 
 @pytest.fixture
@@ -66,6 +71,17 @@ def finished():
 
 
 @pytest.fixture
-def address(session, finished):
-    with listen(0) as listener, serve(session, listener, finished.set) as address:
+def serving(finished):
+    @contextmanager
+    def serving(session, port=0):
+        page = review_page(session, {}, ["A warning."])
+        with listen(port) as listener, serve(session, page, listener, finished.set) as address:
+            yield address
+
+    return serving
+
+
+@pytest.fixture
+def address(session, serving):
+    with serving(session) as address:
         yield address

@@ -1,101 +1,234 @@
-"""The review page in real Chromium."""
+"""The review page in a real browser."""
 
 import threading
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from urllib.parse import urlsplit
 
 import geopandas as gpd
 import pytest
 
-from tests.browser import chromium, click_map, colour_at, open_tab, settle
+from tests.browser import (
+    IS_FIREFOX,
+    SIZES,
+    click_map,
+    clipped,
+    colour_at,
+    drag,
+    launched,
+    on_screen,
+    open_tab,
+    resize,
+    search,
+    selection_in_the_clear,
+    text_of,
+)
 from toposhape.palette import class_colours
+from toposhape.pipeline import open_input
+from toposhape.reviewing.run import open_session
+from toposhape.reviewing.saving import Saver
 
 BUILDING, ROAD = class_colours(["building", "road"])
 
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as browser:
+    with launched() as browser:
         yield browser
 
 
 @pytest.fixture
 def tab(browser, address):
     with open_tab(browser, address) as tab:
-        settle(tab)
+        ready(tab)
         yield tab
 
 
+def ready(tab):
+    """Wait until the page would take an answer, and return the heading of its card."""
+    tab.wait_for_function("() => document.getElementById('answers').ariaBusy === 'false'")
+    return tab.evaluate("() => document.querySelector('.identity')?.textContent.replace('id ', '')")
+
+
 def press(tab, key):
-    """Press a key, and return the id of the polygon that is then on show."""
     tab.keyboard.press(key)
-    tab.wait_for_selector("#answers:not([aria-busy=true])")
-    return tab.text_content(".identity").removeprefix("id ")
+    if key.isdigit():
+        tab.keyboard.press("End")  # any other key shows that it is not the start of an id
+    return ready(tab)
 
 
-def finish(tab, session):
+def reviewed(session, out):
+    session.save()
+    rows = gpd.read_parquet(out).query("pred_from == 'reviewed'")
+    return dict(zip(rows.id, rows.pred_class, strict=True))
+
+
+def test_one_key_accepts_gives_a_class_skips_or_undoes(tab, session, out, finished):
+    assert (ready(tab), text_of(tab, "#warnings")) == ("d", "1 warning A warning.")
+    assert [press(tab, key) for key in ["Enter", "s", "1", "u"]] == ["e", "f", "g", "f"]
+    tab.keyboard.press("2")
+    tab.wait_for_selector("#reviewed:text-is('2')")
     tab.click("#finish")
     tab.wait_for_selector("#status:has-text('You can close')")
-    out = gpd.read_parquet(session.out).query("pred_from == 'reviewed'")
-    return dict(zip(out.id, out.pred_class, strict=True))
+    assert (out.exists(), finished.wait(30), tab.is_disabled("#undo")) == (True, True, True)
+    assert reviewed(session, out) == {"d": "building", "f": "road"}
 
 
-def test_one_key_accepts_gives_a_class_skips_or_undoes(tab, session, finished):
-    assert tab.inner_text(".identity") == "id d"
-    assert [press(tab, key) for key in ["Enter", "s", "1", "u", "2"]] == ["e", "f", "g", "f", "g"]
-    assert finish(tab, session) == {"d": "building", "f": "road"}
-    assert finished.wait(30)
+def test_nothing_is_decided_before_it_has_been_shown(tab, session, out):
+    tab.dblclick("#accept")
+    assert ready(tab) == "e"
+    # Press again in the very instant that the next polygon is named.
+    tab.evaluate("""() => new MutationObserver((_, observer) => {
+        observer.disconnect();
+        setTimeout(() => document.getElementById("accept").click());
+    }).observe(document.getElementById("details"), { childList: true })""")
+    assert press(tab, "Enter") == "f"
+    assert reviewed(session, out) == {"d": "building", "e": "building"}
 
 
-def test_a_suspect_code_is_kept_or_changed(tab, session):
-    tab.click("#queues button:text-is('Suspect')")
-    assert tab.inner_text(".reason") == "odd"
-    assert [press(tab, "k"), press(tab, "k")] == ["b", "c"]
-    assert tab.inner_text("#accept-name") == "Change to building"
+def test_typing_a_number_searches_and_a_link_survives_a_reload(tab, session, out):
+    tab.keyboard.type("121")
+    assert tab.input_value("#search") == "121"
+    search(tab, "g")
+    tab.reload()
+    assert (ready(tab), reviewed(session, out)) == ("g", {})
+
+
+def test_many_are_selected_and_decided_with_one_key_and_one_undo_while_the_view_stays(tab, session, out):
+    tab.click("#zoom-home")  # d is in the middle
+    tab.keyboard.down("Shift")
+    click_map(tab, -30)
+    drag(tab, on_screen(tab, 4, 9), on_screen(tab, 27, -9))
+    assert ready(tab) == "4 polygons selected"
+    click_map(tab)
+    tab.keyboard.up("Shift")
+    view = on_screen(tab, 10)
+    assert press(tab, "2") == "3 polygons selected"
+    assert (on_screen(tab, 10), reviewed(session, out)) == (view, dict.fromkeys("aef", "road"))
+    assert (press(tab, "u"), on_screen(tab, 10), reviewed(session, out)) == ("3 polygons selected", view, {})
+
+
+def test_like_this_one_and_selecting_without_a_keyboard(tab, session, out):
+    tab.click("#zoom-home")
+    click_map(tab, -30)
+    assert press(tab, "*") == "6 polygons selected"  # all but the road
+    tab.click("#many")
+    click_map(tab, 30)
+    assert press(tab, "Enter") == "5 polygons selected"
+    assert (press(tab, "Enter"), reviewed(session, out)) == ("g", dict.fromkeys("abdef", "building"))
+
+
+def test_undo_after_retraining_shows_what_the_card_said_before(tab, session):
+    search(tab, "c")
+    ready(tab)
+    before = text_of(tab, "#details")
+    assert before.startswith("id c Given road Suggested building Suspicion 0.90 the chance that the code is wrong odd")
     press(tab, "Enter")
-    assert tab.inner_text("#hint").startswith("Nothing is waiting")
-    assert finish(tab, session) == dict.fromkeys("abc", "building")
+    assert text_of(tab, ".verdicts").startswith("Given road Decided building by Ann, 20")
+    session.settle()
+    tab.wait_for_selector("#training:empty", state="attached")
+    press(tab, "u")
+    assert text_of(tab, "#details") == before
 
 
-def test_an_added_class_gets_a_key_and_stays_text(tab, session):
+def test_each_queue_has_its_counts_and_an_empty_one_gives_way_to_the_next(tab, session):
+    session.decide([0, 1], "building")
+    tab.click("#queues button:has-text('2 done, 1 waiting')")
+    assert (ready(tab), press(tab, "k")) == ("c", "d")
+    assert tab.locator("#queues .count").all_inner_texts() == ["0 done, 4 waiting", "3 done, 0 waiting"]
+    assert "on to “Uncoded”" in tab.inner_text("#status")
+    session.decide([4, 5, 6], "road")
+    assert (press(tab, "Enter"), tab.is_visible("#all-done")) == (None, True)
+
+
+def test_a_name_is_completed_and_a_new_class_is_deliberate_and_stays_text(tab, session, out):
     hostile = "<img src=x onerror=alert(1)>"
-    press(tab, "n")
-    tab.keyboard.type(hostile)
-    assert [press(tab, "Enter"), press(tab, "3")] == ["e", "f"]
-    assert hostile in tab.text_content("#legend")
-    assert tab.locator("img").count() == 0
-    assert finish(tab, session) == {"d": hostile, "e": hostile}
+    for typed, key, then in ("buil", "Enter", "e"), (hostile, "Enter", "e"), ("", "Shift+Enter", "f"):
+        tab.focus("#name")
+        tab.keyboard.type(typed)
+        assert press(tab, key) == then
+    assert (press(tab, "3"), hostile in tab.text_content("#legend"), tab.locator("img").count()) == ("g", True, 0)
+    assert reviewed(session, out) == {"d": "building", "e": hostile, "f": hostile}
 
 
-def test_retraining_recolours_the_map_but_never_changes_what_enter_means(tab, session, advisers):
+def test_a_class_is_renamed_and_merged(tab, session, out):
+    for old, new, verb in ("road", "street", "Rename"), ("building", "Street", "Merge into street"):
+        tab.click("#edit-classes")
+        tab.select_option("#old-name", old)
+        tab.fill("#new-name", new)
+        tab.click(f"#rename:text-is('{verb}')")
+        tab.wait_for_selector(f"#status:text-is('{old} is now {new}.')")
+    assert tab.locator("#classes .name").all_inner_texts() == ["street"]
+    session.save()
+    assert set(gpd.read_parquet(out).pred_class.dropna()) == {"street"}
+
+
+def test_retraining_recolours_the_map_but_never_changes_what_enter_means(tab, session, advisers, out):
     advisers[0].gate.clear()
     assert [press(tab, "2"), press(tab, "2")] == ["e", "f"]
     assert (colour_at(tab), tab.inner_text("#training")) == (BUILDING, "Retraining…")
     advisers[0].gate.set()
-    tab.wait_for_selector("#training:text-is('Up to date')")
+    tab.wait_for_selector("#training:empty", state="attached")
     assert (colour_at(tab), tab.inner_text("#accept-name")) == (ROAD, "Accept building")
     press(tab, "Enter")
-    assert finish(tab, session)["f"] == "building"
+    assert reviewed(session, out)["f"] == "building"
 
 
-def test_any_polygon_can_be_clicked_and_a_reload_keeps_the_work(tab):
-    click_map(tab, -100)
-    assert tab.inner_text(".identity") == "id c"
-    press(tab, "1")
+def test_a_reload_keeps_the_work_and_any_screen_has_room_for_it(tab, session):
+    session.decide([2], "begroeidterreindeel/grasland agrarisch")
     tab.reload()
-    settle(tab)
+    for size in SIZES:
+        resize(tab, *size)
+        search(tab, "c")
+        assert selection_in_the_clear(tab) > 30
+        assert clipped(tab, "#answers, #answers button, #card, #side > *") == []
     assert (tab.inner_text("#reviewed"), press(tab, "u"), colour_at(tab)) == ("1", "c", ROAD)
 
 
-def test_a_decision_that_does_not_arrive_is_not_acknowledged(tab):
-    tab.context.set_offline(True)
+def test_the_model_is_saved_from_the_page(tab, monkeypatch):
+    monkeypatch.setattr(Saver, "write_model", lambda saver, *_: setattr(saver, "model_name", "out.toposhape"))
+    tab.click("#save-model")
+    tab.wait_for_selector("#status:text-is('Wrote the model out.toposhape.')")
+
+
+def test_a_lost_connection_disables_the_page_until_it_is_back(tab):
+    tab.evaluate("() => { window.online = fetch; fetch = () => Promise.reject(new TypeError()); }")
     assert press(tab, "1") == "d"
-    assert (tab.inner_text("#reviewed"), tab.get_attribute("#status", "class")) == ("0", "problem")
+    assert "Cannot reach" in tab.inner_text("#status")
+    assert (tab.inner_text("#reviewed"), tab.is_disabled("#accept"), tab.is_disabled("#save")) == ("0", True, True)
+    tab.evaluate("() => { fetch = online; }")
+    tab.wait_for_selector("#status:has-text('Connected again')")
+    assert press(tab, "1") == "e"
 
 
-def test_another_page_can_neither_read_nor_send_even_if_it_knows_the_address(browser, address, session, tmp_path):
+def test_a_page_from_before_a_restart_says_so_in_words(browser, session, serving):
+    with serving(session) as old:
+        tab = browser.new_page()
+        tab.goto(old)
+        ready(tab)
+    with serving(session, urlsplit(old).port):
+        tab.wait_for_selector("#status:has-text('started again')")
+        tab.reload()
+        assert tab.inner_text("h1") == "This is not the address of the running review"
+    tab.close()
+
+
+def test_a_sample_is_answered_with_no_guess_in_sight(browser, street, serving, out):
+    sample = street.assign(pred_class="road", pred_conf=0.75, sampled=street.id == "c")
+    with open_session(open_input(sample, "code"), out) as session, serving(session) as address:
+        with open_tab(browser, address) as tab:
+            assert (ready(tab), tab.is_hidden("#accept"), tab.is_hidden("#keep")) == ("c", True, True)
+            assert "road" not in tab.text_content("#details") + tab.text_content("#legend")
+            click_map(tab, 10)
+            assert ("not in the sample" in tab.inner_text("#details"), tab.is_disabled("#name")) == (True, True)
+            assert (press(tab, "s"), press(tab, "2")) == ("c", None)
+        session.save()
+    assert gpd.read_parquet(out).checked.dropna().to_dict() == {2: "building"}
+
+
+def test_another_page_can_neither_read_nor_send_even_if_it_knows_the_address(browser, address, session, out, tmp_path):
     attempts = """async (address) => {
-        const body = JSON.stringify({ polygon: 3, name: "road" });
+        const body = JSON.stringify({ polygons: [3], name: "road" });
         const headers = { "Content-Type": "application/json" };
         const results = await Promise.allSettled([
             fetch(address + "polygons"),
@@ -109,9 +242,9 @@ def test_another_page_can_neither_read_nor_send_even_if_it_knows_the_address(bro
         return results.map(({ status }) => status);
     }"""
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
-        threading.Thread(target=other.serve_forever, daemon=True).start()
+        threading.Thread(target=other.serve_forever, args=[0.02], daemon=True).start()
         with open_tab(browser, f"http://127.0.0.1:{other.server_port}/") as tab:
             assert set(tab.evaluate(attempts, address)) == {"rejected"}
-            assert tab.frames[1].locator("#map").count() == 0
+            assert IS_FIREFOX or tab.frames[1].locator("#map").count() == 0  # whose error page cannot be queried
         other.shutdown()
-    assert (session.changes(0)["revision"], session.out.exists()) == (0, False)
+    assert (session.changes(0)["revision"], out.exists()) == (0, False)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import geopandas as gpd
 import pytest
 
-from toposhape.files import open_map
+from toposhape.pipeline import open_input
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.run import open_session
 
@@ -18,7 +18,7 @@ def coded(street):
 
 @contextmanager
 def sitting(coded, out, **keywords):
-    with open_session(open_map(coded), out, "code", **keywords) as session:
+    with open_session(open_input(coded, "code"), out, **keywords) as session:
         yield session
         session.save()
 
@@ -40,13 +40,13 @@ def test_edits_between_sittings_and_between_saves_are_kept(coded, tmp_path, capl
     out = tmp_path / name
     for _ in range(2):
         with sitting(coded, out) as session:
-            session.decide(0, "pond")
+            session.decide([0], "pond")
     assert copies(out) == []
     edit(out)
     with sitting(coded, out) as session:
         session.save()
         edit(out)
-        session.decide(1, "pond")
+        session.decide([1], "pond")
     assert copies(out) == [{"edited"}, {"edited"}]
     assert "out.edited-2" in caplog.text
     assert read(out).pred_class.tolist().count("pond") == 2

@@ -5,13 +5,20 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
 from toposhape import InputError, OutputError
+from toposhape.files import Labels
+from toposhape.geometry import rings_of
 from toposhape.limits import MAX_CLASSES
 from toposhape.reviewing.coding import Coding
+from toposhape.reviewing.editions import Edition
 from toposhape.reviewing.journal import open_journal
+
+EDITION = Edition(rings_of(shapely.box(np.arange(3), 0, np.arange(3) + 1, 1)))
+NAMES = st.sampled_from(["road", "é\n=1", "pond", "building"])
 
 
 @pytest.fixture
@@ -22,20 +29,21 @@ def path(tmp_path):
 @contextmanager
 def coding_at(path, classes=("building", "road"), digest="a", **keywords):
     with open_journal(path, digest, **keywords) as journal:
-        yield Coding(pa.array(classes), np.array([0, 1, -1]), journal)
+        yield Coding(Labels(pa.array(classes), [np.array([0, 1, -1])]), np.array([1, 1, 0]), journal, EDITION)
 
 
 def names(coding):
     return [None if code < 0 else coding.classes[code].as_py() for code in coding.codes]
 
 
-@given(st.lists(st.none() | st.tuples(st.integers(0, 2), st.sampled_from(["road", "é\n=1", "pond"])), max_size=8))
+@given(st.lists(st.none() | st.tuples(st.sets(st.integers(0, 2)), NAMES), max_size=8))
 def test_a_restart_finds_every_decision_and_can_undo_them_all(tmp_path_factory, steps):
     path, depth = tmp_path_factory.mktemp("journal") / "out.review", 0
     with coding_at(path) as first:
         for step in steps:
             if step:
-                first.decide(*step)
+                rows, name = step
+                first.decide(np.array([*rows]), name) if rows else first.rename(names(first)[0], name)
                 depth += 1
             elif depth:
                 first.undo()
@@ -53,7 +61,7 @@ def test_a_decision_is_synced_to_disk_before_it_takes_effect(path, monkeypatch):
     seen = []
     with coding_at(path) as coding:
         monkeypatch.setattr(os, "fsync", lambda _: seen.append((b'"pond"' in path.read_bytes(), names(coding)[2])))
-        coding.decide(2, "pond")
+        coding.decide(np.array([2]), "pond")
     assert seen == [(True, None)]
 
 
@@ -65,18 +73,18 @@ def test_a_decision_that_cannot_be_stored_is_refused_and_leaves_no_trace(path, m
         before = path.read_bytes()
         monkeypatch.setattr(os, "fsync", full)
         with pytest.raises(OutputError, match="No space"):
-            coding.decide(2, "pond")
+            coding.decide(np.array([2]), "pond")
         assert (path.read_bytes(), names(coding)[2]) == (before, None)
 
 
 def test_a_journal_cut_off_at_any_byte_keeps_its_whole_lines_and_goes_on(path):
     with coding_at(path) as coding:
-        coding.decide(2, "pond")
+        coding.decide(np.array([2]), "pond")
     whole = path.read_bytes()
     for length in [*range(0, len(whole), 7), len(whole) - 1, len(whole)]:
         path.write_bytes(whole[:length])
         with coding_at(path) as coding:
-            coding.decide(0, "road")
+            coding.decide(np.array([0]), "road")
         with coding_at(path) as coding:
             assert names(coding) == ["road", "road", "pond" if length == len(whole) else None]
 
@@ -92,14 +100,14 @@ def test_a_damaged_line_is_named_and_kept(path, line):
 
 
 def test_a_newer_journal_is_refused(path):
-    path.write_text('{"format": "toposhape review journal", "version": 2}\n')
+    path.write_text('{"format": "toposhape review journal", "version": 3}\n')
     with pytest.raises(InputError, match="newer"), coding_at(path, overwrite=True):
         pass
 
 
 def test_decisions_about_another_map_are_refused_or_set_aside_but_never_lost(path):
     with coding_at(path) as coding:
-        coding.decide(2, "pond")
+        coding.decide(np.array([2]), "pond")
     earlier = path.read_bytes()
     with pytest.raises(InputError, match="another map"), coding_at(path, digest="b"):
         pass
@@ -119,7 +127,7 @@ def test_two_reviews_cannot_share_a_journal(path):
 )
 def test_a_slip_of_spelling_adds_no_class(path, classes, typed, expected):
     with coding_at(path, classes) as coding:
-        coding.decide(2, typed)
+        coding.decide(np.array([2]), typed)
         assert (names(coding)[2], len(coding.classes)) == (expected, 2)
 
 
@@ -129,4 +137,4 @@ def test_a_slip_of_spelling_adds_no_class(path, classes, typed, expected):
 )
 def test_a_class_that_the_map_cannot_have_is_refused(path, classes, typed, cause):
     with coding_at(path, classes) as coding, pytest.raises(InputError, match=cause):
-        coding.decide(2, typed)
+        coding.decide(np.array([2]), typed)

@@ -12,7 +12,7 @@ import pytest
 
 import toposhape
 from tests.review.test_server import ask
-from toposhape.files import ReadOptions, open_map
+from toposhape.pipeline import open_input
 from toposhape.reviewing.run import open_session
 from toposhape.synthetic import town
 
@@ -42,14 +42,14 @@ def test_decisions_survive_a_kill_and_the_input_is_untouched(coded, tmp_path):
     coded.to_parquet(given)
     before = given.read_bytes()
     with running(given, "-o", out) as (process, address):
-        assert ask(address, "decide", {"polygon": 5, "name": "pond"})[0] == 200
+        assert ask(address, "decide", {"polygons": [5], "name": "pond", "isNew": True})[0] == 200
 
         with pytest.raises(toposhape.OutputError, match="Another review"):
             toposhape.review(given, out=out)
     assert not out.exists()
 
     with running(shutil.copy(given, tmp_path / "copy.parquet"), "-o", out) as (process, address):
-        assert ask(address, "changes")[1]["state"]["last"] == 5
+        assert ask(address, "changes")[1]["state"]["last"] == [5]
         process.send_signal(signal.SIGTERM)
         assert (process.wait(), process.stdout.readlines()[-1]) == (0, f"Wrote {len(coded)} rows to {out}\n")
     result = gpd.read_parquet(out)
@@ -74,32 +74,58 @@ def test_it_resumes_over_its_own_output_only_and_for_the_same_map_only(coded, tm
 
 def test_a_map_is_coded_from_nothing_in_the_persons_own_classes(coded, tmp_path):
     truth = "my " + coded["class"]
-    with open_session(open_map(coded), tmp_path / "out.parquet") as session:
+    with open_session(open_input(coded), tmp_path / "out.parquet") as session:
         for _ in range(12):
             for polygon in queue_of(session)[:5]:
-                session.decide(polygon, truth[session.excerpt.rows[polygon]])
+                session.decide([polygon], truth[session.excerpt.rows[polygon]])
             session.settle()
         session.save()
-    rest = gpd.read_parquet(session.out).query("pred_from == 'predicted'")
+    rest = gpd.read_parquet(session.saver.out).query("pred_from == 'predicted'")
     assert len(rest) == len(coded) - 60
     assert (rest.pred_class == truth[rest.index]).mean() > 0.8
 
 
+def test_what_was_learnt_is_saved_as_a_model_beside_any_that_is_there(coded, tmp_path):
+    (tmp_path / "out.toposhape").write_text("mine")
+    with open_session(open_input(coded), tmp_path / "out.parquet") as session:
+        with pytest.raises(toposhape.InputError, match="no labels"):
+            session.save_model()
+        polygon_of = session.excerpt.rows.argsort()
+        for name, rows in coded[::8].groupby("class").groups.items():
+            session.decide(polygon_of[rows], f"my {name}")
+        session.save_model()
+    other = town(1, blocks=1)
+    assert (toposhape.classify(other, tmp_path / "out-2.toposhape").pred_class == "my " + other["class"]).mean() > 0.8
+    assert (tmp_path / "out.toposhape").read_text() == "mine"
+
+
+def test_merged_classes_are_one_to_the_audit(coded, tmp_path):
+    as_five = coded.assign(code=toposhape.classify(coded).pred_class)
+    with open_session(open_input(as_five, "code"), tmp_path / "out.parquet", model="starter") as session:
+        before = session.changes(0)["state"]["queues"][0]["waiting"]
+        session.rename("roadside", "pavement")
+        session.rename("building", "pavement")
+        while (state := session.changes(0)["state"])["training"]:
+            time.sleep(0.02)
+        assert state["failure"] is None
+        assert state["queues"][0]["waiting"] < before + (as_five.code == "roadside").sum() / 2
+
+
 def test_a_chosen_model_is_not_outvoted_by_a_few_decisions_yet_a_new_class_takes_hold(coded, tmp_path):
     guessed = toposhape.classify(coded).pred_class
-    with open_session(open_map(coded), tmp_path / "out.parquet", model="starter") as session:
+    with open_session(open_input(coded), tmp_path / "out.parquet", model="starter") as session:
         polygon_of = session.excerpt.rows.argsort()
         for name in "building", "garden", "road":
             for row in coded.index[coded["class"] == name][:15]:
-                session.decide(polygon_of[row], name)
+                session.decide([polygon_of[row]], name)
         session.save()
-    out = gpd.read_parquet(session.out)
+    out = gpd.read_parquet(session.saver.out)
     assert (out.pred_class[coded["class"] == "garden"] == "garden").mean() > 0.8
     assert "roadside" in set(guessed) & set(out.pred_class)  # which nobody taught
 
 
 def test_codes_that_the_model_does_not_know_are_named(coded, tmp_path, caplog):
-    with open_session(open_map(coded), tmp_path / "out.parquet", "class", "starter"):
+    with open_session(open_input(coded, "class"), tmp_path / "out.parquet", model="starter"):
         assert "not audited: 'field', 'garden'" in caplog.text
 
 
@@ -107,11 +133,11 @@ def test_a_wrong_code_comes_early_and_integer_codes_stay_integers(coded, tmp_pat
     codes = coded["class"].factorize(sort=True)[0] * 10
     wrong, road = coded.query("`class` == 'building'").index[7], codes[coded["class"] == "road"][0]
     right, codes[wrong] = codes[wrong], road
-    with open_session(open_map(coded.assign(code=codes)), tmp_path / "out.parquet", "code") as session:
+    with open_session(open_input(coded.assign(code=codes), "code"), tmp_path / "out.parquet") as session:
         early = {session.excerpt.rows[polygon]: polygon for polygon in queue_of(session)[:10]}
-        session.decide(early[wrong], str(right))
+        session.decide([early[wrong]], str(right))
         session.save()
-    out = gpd.read_parquet(session.out)
+    out = gpd.read_parquet(session.saver.out)
     assert out.query("pred_class != code")[["pred_class", "pred_from"]].to_numpy().tolist() == [[right, "reviewed"]]
 
 
@@ -119,7 +145,7 @@ def test_bbox_limits_the_page_the_queue_and_the_output(coded, tmp_path):
     west, south, east, north = coded.total_bounds
     bbox = west, south, (west + east) / 2, (south + north) / 2
     inside = coded.cx[: bbox[2], : bbox[3]]
-    with open_session(open_map(coded, ReadOptions(bbox=bbox)), tmp_path / "out.parquet") as session:
+    with open_session(open_input(coded, bbox=bbox), tmp_path / "out.parquet") as session:
         assert sorted(session.excerpt.rows) == inside.index.tolist()
         assert min(queue_of(session)) >= 0
         assert session.save() == len(inside)
@@ -127,19 +153,19 @@ def test_bbox_limits_the_page_the_queue_and_the_output(coded, tmp_path):
 
 def test_it_resumes_after_corrections_that_leave_one_class(coded, tmp_path):
     houses = coded[coded["class"] == "building"][:40].assign(code=["road"] + ["building"] * 39)
-    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
-        session.decide(session.excerpt.rows.argmin(), "building")
-    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+    with open_session(open_input(houses, "code"), tmp_path / "out.parquet") as session:
+        session.decide([session.excerpt.rows.argmin()], "building")
+    with open_session(open_input(houses, "code"), tmp_path / "out.parquet") as session:
         session.save()
-    assert set(gpd.read_parquet(session.out).pred_class) == {"building"}
+    assert set(gpd.read_parquet(session.saver.out).pred_class) == {"building"}
 
 
 def test_many_corrections_that_leave_one_class_do_not_stop_the_audit(coded, tmp_path):
     houses = coded[coded["class"] == "building"][:60].assign(code=["road"] * 30 + ["building"] * 30)
-    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+    with open_session(open_input(houses, "code"), tmp_path / "out.parquet") as session:
         with session.lock:  # so that one retraining sees them all
             for polygon in session.excerpt.rows.argsort()[:30]:
-                session.decide(polygon, "building")
+                session.decide([polygon], "building")
         while session.changes(0)["state"]["training"]:
             time.sleep(0.05)
         assert session.changes(0)["state"]["failure"] is None
@@ -148,22 +174,21 @@ def test_many_corrections_that_leave_one_class_do_not_stop_the_audit(coded, tmp_
 def test_nothing_is_predicted_from_one_class(coded, tmp_path):
     houses = coded.assign(code=coded["class"].where(coded["class"] == "building"))
     uncoded = houses.code.isna()
-    with open_session(open_map(houses), tmp_path / "out.parquet", "code") as session:
+    with open_session(open_input(houses, "code"), tmp_path / "out.parquet") as session:
         session.save()
-        rest = gpd.read_parquet(session.out)[uncoded]
+        rest = gpd.read_parquet(session.saver.out)[uncoded]
         assert rest[["pred_class", "pred_conf", "pred_from"]].isna().all(axis=None)
         assert set(rest.pred_note) == {"fewer than two classes to learn from"}
-        session.decide(queue_of(session)[0], "garden")
+        session.decide([queue_of(session)[0]], "garden")
         session.save()
-    out = gpd.read_parquet(session.out)
+    out = gpd.read_parquet(session.saver.out)
     assert out.pred_class.notna().all()
     assert out.pred_note.isna().all()
 
 
 @pytest.mark.parametrize(("exact", "expected"), [(False, "road"), (True, "Road")])
 def test_a_typed_class_follows_exact_labels(street, tmp_path, exact, expected):
-    source = open_map(street[:3], ReadOptions(exact_labels=exact))
-    with open_session(source, tmp_path / "out.parquet", "code") as session:
-        session.decide(0, "Road")
+    with open_session(open_input(street[:3], "code", exact_labels=exact), tmp_path / "out.parquet") as session:
+        session.decide([0], "Road")
         session.save()
-    assert gpd.read_parquet(session.out).pred_class[0] == expected
+    assert gpd.read_parquet(session.saver.out).pred_class[0] == expected

@@ -10,7 +10,7 @@ import pytest
 from toposhape import InputError
 from toposhape.reviewing.server import listen
 
-DECISION = {"polygon": 3, "name": "road"}
+DECISION = {"polygons": [3], "name": "road"}
 
 
 def ask(address, path, body=None, **headers):
@@ -34,9 +34,9 @@ def reviewed(session):
 
 def test_out_tells_given_reviewed_and_predicted_codes_apart(session, street):
     for polygon, name in (0, "building"), (3, "road"), (4, "road"):
-        session.decide(polygon, name)
+        session.decide([polygon], name)
     assert session.save() == 8
-    out = gpd.read_parquet(session.out)
+    out = gpd.read_parquet(session.saver.out)
     assert out[street.columns].equals(street)
     assert out.pred_from.fillna("").tolist() == [
         "reviewed",
@@ -55,9 +55,9 @@ def test_out_tells_given_reviewed_and_predicted_codes_apart(session, street):
 
 def test_decisions_go_on_while_the_model_retrains(session, advisers):
     advisers[0].gate.clear()
-    session.decide(3, "pond")
+    session.decide([3], "pond")
     session.undo()
-    session.decide(4, "field")
+    session.decide([4], "field")
     state = session.changes(0)["state"]
     assert (state["training"], state["queues"][0]["polygons"]) == (True, [3, 5, 6])
     advisers[0].gate.set()
@@ -67,15 +67,15 @@ def test_decisions_go_on_while_the_model_retrains(session, advisers):
 
 def test_a_failure_to_retrain_is_shown_and_loses_nothing(session, advisers):
     advisers[0].advise = lambda *_: 1 / 0
-    session.decide(3, "pond")
+    session.decide([3], "pond")
     session.save()
     assert "division by zero" in session.changes(0)["state"]["failure"]
-    assert gpd.read_parquet(session.out).pred_class[3] == "pond"
+    assert gpd.read_parquet(session.saver.out).pred_class[3] == "pond"
 
 
 def test_only_what_has_changed_is_sent(address):
     # Confirming a code teaches nothing, so no retraining follows.
-    _, reply = ask(address, "decide?since=0", {"polygon": 2, "name": "road"})
+    _, reply = ask(address, "decide?since=0", {"polygons": [2], "name": "road"})
     assert (reply["polygons"], reply["state"]["queues"][1]["polygons"]) == ([2], [0, 1])
     assert "findings" not in ask(address, f"changes?since={reply['revision']}")[1]
 
@@ -111,10 +111,12 @@ def test_a_forwarded_port_works(address):
         (DECISION, {"Origin": None}, 403),
         (DECISION, {"Content-Type": "text/plain"}, 415),
         ([], {}, 400),
-        ({"polygon": "3", "name": "road"}, {}, 400),
-        ({"polygon": -1, "name": "road"}, {}, 422),
-        ({"polygon": 7, "name": "road"}, {}, 422),
-        ({"polygon": 3, "name": "\ud800"}, {}, 422),
+        ({"polygons": ["3"], "name": "road"}, {}, 400),
+        ({"polygons": [-1], "name": "road"}, {}, 422),
+        ({"polygons": [], "name": "road"}, {}, 422),
+        ({"polygons": [3], "name": "roa"}, {}, 422),
+        ({"polygons": [7], "name": "road"}, {}, 422),
+        ({"polygons": [3], "name": "\ud800", "isNew": True}, {}, 422),
     ],
 )
 def test_a_malformed_decision_changes_nothing(address, session, body, headers, status):

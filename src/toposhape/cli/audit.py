@@ -14,7 +14,7 @@ from toposhape.cli.output import page_writer, print_written
 @options.out()
 @options.model("Judge by this model, which is much quicker than learning from the map.")
 @options.update
-@options.report
+@options.map_report
 @options.seed
 @options.reading
 @options.tiling

@@ -6,7 +6,7 @@ import click
 import toposhape
 from toposhape import limits
 from toposhape.cli import options
-from toposhape.cli.output import print_json, print_written
+from toposhape.cli.output import page_writer, print_json, print_written
 
 
 def _limit(name: str, default: float, metavar: str, help: str) -> options.Decorator:
@@ -27,11 +27,12 @@ def _limit(name: str, default: float, metavar: str, help: str) -> options.Decora
 @_limit("--max-faults", 0, "N", "Pass with up to this many faults.")
 @click.option("--ignore", multiple=True, metavar="FAULT", help="Do not look for this kind of fault. May be repeated.")
 @options.json
+@options.map_report
 @options.seed
 @options.reading
 @options.tiling
 @options.running
-def check(maps: tuple[Path, ...], out: Path | None, as_json: bool, **keywords: Any) -> None:
+def check(maps: tuple[Path, ...], out: Path | None, as_json: bool, report: Path | None, **keywords: Any) -> None:
     """Pass or fail a delivery.
 
     Finds overlaps, duplicates, gaps, slivers and invalid outlines and, with --label, codes that are missing, not
@@ -39,10 +40,13 @@ def check(maps: tuple[Path, ...], out: Path | None, as_json: bool, **keywords: A
 
     \b
     Examples:
-      toposhape check delivery.gpkg -o faults.gpkg
+      toposhape check delivery.gpkg -o faults.gpkg --report faults.html
       toposhape check delivery.gpkg --label class --codes codes.txt --tolerance 0.01 --json
     """
+    show = page_writer(report, [*maps, out, keywords["model"]], keywords["overwrite"])
     verdict = toposhape.check(maps, out=out, **keywords)
+    if show is not None:
+        show(verdict)
     if as_json:
         print_json(verdict.to_dict())
     else:

@@ -16,7 +16,7 @@ from toposhape.cli.output import page_writer, print_written
 @click.option("--adapt", is_flag=True, help="Adapt the model to this map first. It pays on another district.")
 @click.option("--probabilities", is_flag=True, help="Add a column p_<class> for each class.")
 @options.update
-@options.report
+@options.map_report
 @options.seed
 @options.reading
 @options.tiling

@@ -16,7 +16,7 @@ from toposhape.cli.output import page_writer, print_json
 @options.method(default=None)
 @click.option("--folds", type=click.IntRange(2), default=3, show_default=True, help="Folds of the cross-validation.")
 @options.json
-@options.report
+@options.map_report
 @options.overwrite
 @options.seed
 @options.reading

@@ -27,6 +27,12 @@ def with_flags(message: str) -> str:
     return re.sub(r"`toposhape\.(\w+)`", r"`toposhape \1`", re.sub(r"`([a-z_]+)=([^`]*)`", flag, message))
 
 
+def _respell(record: logging.LogRecord) -> bool:
+    """As a filter, so that the warnings that a page carries are spelt as those in the terminal are."""
+    record.msg, record.args = with_flags(record.getMessage()), ()
+    return True
+
+
 class _Notices(logging.Handler):
     """Shows each message once, since a job may open a map more than once."""
 
@@ -38,7 +44,7 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if (message := record.getMessage()) not in self._printed:
             self._printed.add(message)
-            self._show("warning" if record.levelno >= logging.WARNING else "info", with_flags(message))
+            self._show("warning" if record.levelno >= logging.WARNING else "info", message)
 
 
 class _Bars(dict[str, Any]):
@@ -93,12 +99,14 @@ def errors_as_json() -> Iterator[None]:
 def terminal_feedback(*, quiet: bool, as_json: bool = False) -> Iterator[None]:
     """Show warnings inside the block and, unless `quiet`, progress and chatter too."""
     notices, bars, level = _Notices(_print_json if as_json else _print_text), _Bars(), logger.level
+    logger.addFilter(_respell)
     logger.addHandler(notices)
     logger.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
         with on_progress(None if quiet else _print_progress if as_json else bars.show):
             yield
     finally:
+        logger.removeFilter(_respell)
         logger.removeHandler(notices)
         logger.setLevel(level)
         for bar in bars.values():

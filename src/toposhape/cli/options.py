@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -75,6 +76,22 @@ overwrite = click.option("--overwrite", is_flag=True, help="Replace an output th
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Seed of every random choice.")
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 report = click.option("--report", type=PATH, metavar="HTML", help="Also write a page that shows the result.")
+
+
+def page(*, expose_value: bool) -> Decorator:
+    """The options of a page with a map. Their values are also left in the context's `meta`."""
+
+    def keep(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+        return ctx.meta.setdefault(str(param.name), value)
+
+    option = partial(click.option, callback=keep, expose_value=expose_value)
+    return _together(
+        option("--show", metavar="COLUMN", multiple=True, help="Show this attribute on the page. May be repeated."),
+        option("--basemap", metavar="URL", help="Show imagery from these XYZ tiles: https://HOST/{z}/{x}/{y}.jpg."),
+    )
+
+
+map_report = _together(report, page(expose_value=False))
 
 
 def out(

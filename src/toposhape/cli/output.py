@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from toposhape.errors import OutputError
-from toposhape.feedback import inform
+from toposhape.feedback import inform, notice
 
 if TYPE_CHECKING:
+    from toposhape.jobs.check import Verdict
     from toposhape.pipeline.view import MapView
+
+_SETTINGS_SHOWN = ("label", "model", "method", "predicted", "adapt", "tolerance", "where", "bbox", "profile", "seed")
 
 
 def print_json(facts: Any) -> None:
@@ -35,16 +38,63 @@ def check_report(report: Path | None, others: Sequence[Path | str | None], overw
 
 def page_writer(
     report: Path | None, others: Sequence[Path | str | None], overwrite: bool
-) -> Callable[["MapView"], None] | None:
-    """The `show` argument of a job, for ``--report``, once `check_report` has passed it."""
+) -> Callable[["MapView | Verdict"], None] | None:
+    """The `show` argument of a job, for ``--report``. The page tells of the running command and of its warnings."""
+    context = click.get_current_context()
+    show, basemap = context.meta.get("show", ()), context.meta.get("basemap")
     if report is None:
+        if show or basemap:
+            raise click.UsageError("--show and --basemap are for the page of --report.")
         return None
-    check_report(report, others, overwrite)
+    from toposhape.reports.about import About, heard_warnings
+    from toposhape.reports.options import PageOptions
 
-    def write(view: "MapView") -> None:
+    check_report(report, others, overwrite)
+    options, warnings = PageOptions.of(context.params.get("id"), show, basemap), context.with_resource(heard_warnings())
+
+    def write(found: "MapView | Verdict") -> None:
+        from toposhape.pipeline.view import MapView
+        from toposhape.reports.fault_page import fault_page
         from toposhape.reports.map_page import map_page
 
-        map_page(view).save(report, overwrite=overwrite)
+        # The job is done by now, and a slip in one name should not cost its page.
+        if missing := [name for name in options.show if name not in found.map.source.attributes]:
+            notice(f"Not on the page, since {found.map.name} has no such column: {', '.join(missing)}.")
+        shown = options._replace(show=[name for name in options.show if name not in missing])
+        about = About(_summary(context), _settings(context, found.map.name), warnings)
+        page = map_page(found, about, shown) if isinstance(found, MapView) else fault_page(found, about, shown)
+        page.save(report, overwrite=overwrite)
         inform(f"Wrote the report to {click.format_filename(report)}")
 
     return write
+
+
+def _summary(context: click.Context) -> str:
+    """What the command did, and with which model."""
+    job, given = context.command.name, context.params
+    codes = f"the codes in {given['label']}" if given.get("label") else "the map's codes"
+    if given.get("model") not in (None, "starter"):
+        model = f"the model {Path(given['model']).name}"
+    elif given.get("model") or (job == "classify" and not given.get("label")):
+        model = "the bundled model"
+    else:
+        model = "models trained on other parts of this map" if job != "classify" else f"a model trained on {codes}"
+    if job == "check":
+        return "A check of a delivery for faults in its outlines" + (f" and in {codes}." if given["label"] else ".")
+    if job == "audit":
+        return f"An audit: which of {codes} are probably wrong, as judged by {model}."
+    if job == "evaluate":
+        scored = f"the column {given['predicted']}" if given.get("predicted") else f"the predictions of {model}"
+        return f"An evaluation of {scored} against {codes}."
+    return f"A classification: each polygon's class, as predicted by {model}."
+
+
+def _settings(context: click.Context, map_name: str) -> dict[str, str]:
+    """The options that bear on the result. A page gets passed around, so it names no folder and no address."""
+    settings = {"Command": f"toposhape {context.command.name}", "Map": map_name}
+    for name in _SETTINGS_SHOWN:
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            value = context.params[name]
+            text = Path(value).name if name == "model" else "yes" if value is True else str(value)
+            settings[f"--{name.replace('_', '-')}"] = text
+    return settings

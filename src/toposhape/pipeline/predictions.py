@@ -11,8 +11,9 @@ from toposhape.files.added import companion
 from toposhape.files.class_map import class_names
 from toposhape.pipeline.notes import note_column
 
-ORIGINS = ("predicted", "given", "reviewed", "learnt")  # the last is a prediction by a model that learnt the code
-PREDICTED, GIVEN, REVIEWED, LEARNT = range(len(ORIGINS))
+# "learnt" is a prediction by a model that learnt the code, and "accepted" one that a checked sample vouches for.
+ORIGINS = ("predicted", "given", "reviewed", "learnt", "accepted")
+PREDICTED, GIVEN, REVIEWED, LEARNT, ACCEPTED = range(len(ORIGINS))
 
 
 class Predictions(NamedTuple):

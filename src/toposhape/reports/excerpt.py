@@ -4,7 +4,7 @@ The map is streamed, so memory is bounded by the size of the page.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -17,11 +17,11 @@ from toposhape.errors import InputError
 from toposhape.feedback import progress
 from toposhape.files import Source, to_arrow, to_numpy
 from toposhape.files.columns import as_text
-from toposhape.geometry import Rings, read_boxes, read_rings
+from toposhape.geometry import MetricFrame, Rings, read_boxes, read_rings
 from toposhape.geometry.boxes import overlapping
 from toposhape.pipeline import Map
+from toposhape.reports.options import PageOptions
 
-MAX_POLYGONS = 250_000
 MAX_VERTICES = 12_000_000
 SURROUNDINGS = 40.0  # metres
 _WIDEST_WINDOW = 400.0  # metres; the box of one long road would otherwise fill the page
@@ -33,52 +33,60 @@ _ID_NAME = re.compile(r"toid|(gml|feature|lokaal|object|global|f|uu|gu|o)?_?id|o
 class Excerpt:
     """Rows of a map that have a polygon, the largest first so that none is drawn over a smaller one."""
 
+    map: Map
     rows: Ints
     rings: Rings
     id_name: str
     ids: list[str | None]
+    attributes: dict[str, list[str | None]]
     omission: str | None  # what to tell the reader, if polygons were left out
 
 
 class _Piece(NamedTuple):
     rows: Ints
     wkb: pa.Array
-    ids: pa.Array
+    texts: pa.StructArray  # the id, and then the attributes to show
 
     def take(self, places: Ints) -> "_Piece":
-        return _Piece(self.rows[places], self.wkb.take(to_arrow(places)), self.ids.take(to_arrow(places)))
+        return _Piece(self.rows[places], self.wkb.take(to_arrow(places)), self.texts.take(to_arrow(places)))
 
 
-def excerpt_of(
-    source: Source, rows: Ints, doubtful: Ints, *, id_column: str | None = None, max_polygons: int = MAX_POLYGONS
-) -> Excerpt:
-    """Choose among `rows`, which are in rising order. `doubtful` are those that matter most, the first most of all."""
+def excerpt_of(map: Map, rows: Ints, doubtful: Ints, options: PageOptions, places: Floats | None = None) -> Excerpt:
+    """Choose among `rows`, which are in rising order. `doubtful` are those that matter most, the first most of all.
+
+    Where what matters is not rows, `places` has its boxes on the metric plane.
+    """
+    source, max_polygons = map.source, options.max_polygons
     if max_polygons < 1:
         raise InputError(f"max_polygons must be 1 or more, not {max_polygons}.")
-    id_column = id_column or _id_column(source)
+    id_column = options.id_column or _id_column(source)
 
     def pieces() -> Iterator[_Piece]:
-        return _pieces(source, rows, id_column)
+        return _pieces(source, rows, id_column, options.show)
 
     # Earlier rows have no claim over later ones, so this pass is of use only if everything fits.
     shown = _all_of(pieces()) if len(rows) <= max_polygons else None
     omission = None
     if shown is None:
         centres = doubtful if len(doubtful) else rows[:: len(rows) // 100 + 1]
-        shown = _most_wanted(pieces(), _ranker(source, pieces(), centres), max_polygons)
+        boxes = _boxes_of(map.frame, pieces(), centres) if places is None else places
+        shown = _most_wanted(pieces(), _ranker(map.frame, centres if places is None else rows[:0], boxes), max_polygons)
         kind = "most doubtful" if len(doubtful) else "sampled"
+        which = f"the {np.isin(centres, shown.rows).sum():,} {kind}, with their surroundings"
+        which = which if places is None else "the surroundings of those in the list"
         omission = (
             f"The map is too large for a page, which holds {max_polygons:,} polygons or {MAX_VERTICES:,} vertices. "
-            f"The page shows {len(shown.rows):,} of {len(rows):,}: the {np.isin(centres, shown.rows).sum():,} {kind}, "
-            "with their surroundings."
+            f"The page shows {len(shown.rows):,} of {len(rows):,}: {which}."
         )
-    rings = read_rings(shown.wkb, Map(source).frame)
+    rings = read_rings(shown.wkb, map.frame)
     if not rings.present.any():
         raise InputError(f"{source.name} has no polygon to show. Check the file and `layer=`.")
     boxes = rings.boxes()
     order = np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")[: rings.present.sum()]
+    ids, *values = (column.to_pylist() for column in shown.texts.take(to_arrow(order)).flatten())
     id_name = "index" if id_column == "__index_level_0__" else id_column or "row"
-    return Excerpt(shown.rows[order], rings.take(order), id_name, shown.ids.take(to_arrow(order)).to_pylist(), omission)
+    attributes = dict(zip(options.show, values, strict=True))
+    return Excerpt(map, shown.rows[order], rings.take(order), id_name, ids, attributes, omission)
 
 
 def _id_column(source: Source) -> str | None:
@@ -89,21 +97,23 @@ def _id_column(source: Source) -> str | None:
     return next(iter(named + stored), None)
 
 
-def _pieces(source: Source, rows: Ints, id_column: str | None) -> Iterator[_Piece]:
+def _pieces(source: Source, rows: Ints, id_column: str | None, shown: Sequence[str]) -> Iterator[_Piece]:
     first = 0
-    columns = [source.geometry_column] + ([id_column] if id_column else [])
+    columns = [source.geometry_column, *shown] + ([id_column] if id_column else [])
     for batch in progress(source.batches(columns), "Drawing"):
         start, stop = np.searchsorted(rows, [first, first + len(batch)])
         ids = batch[id_column] if id_column else to_arrow(np.arange(first, first + len(batch)))
         # Ids travel as text, since a browser would round a large integer.
-        whole = _Piece(np.arange(first, first + len(batch)), source.wkb(batch).cast(pa.large_binary()), as_text(ids))
+        texts = [as_text(column) for column in [ids, *(batch[name] for name in shown)]]
+        packed = pa.StructArray.from_arrays(texts, [str(place) for place in range(len(texts))])
+        whole = _Piece(np.arange(first, first + len(batch)), source.wkb(batch).cast(pa.large_binary()), packed)
         yield whole.take(rows[start:stop] - first)
         first += len(batch)
 
 
 def _joined(pieces: list[_Piece]) -> _Piece:
-    rows, wkb, ids = zip(*pieces, strict=True)
-    return _Piece(np.concatenate(rows), pa.concat_arrays(wkb), pa.concat_arrays(ids))
+    rows, wkb, texts = zip(*pieces, strict=True)
+    return _Piece(np.concatenate(rows), pa.concat_arrays(wkb), pa.concat_arrays(texts))
 
 
 def _vertex_counts(wkb: pa.Array) -> Ints:
@@ -121,15 +131,18 @@ def _all_of(pieces: Iterator[_Piece]) -> _Piece | None:
     return _joined(held)
 
 
-def _ranker(source: Source, pieces: Iterator[_Piece], centres: Ints) -> Callable[[_Piece], Floats]:
-    """Ranks the centres first, in order, and then the surroundings of each in turn. Other rows rank as infinity."""
-    frame = Map(source).frame
-    windows = np.full((len(centres), 4), np.nan)
+def _boxes_of(frame: MetricFrame, pieces: Iterator[_Piece], rows: Ints) -> Floats:
+    boxes = np.full((len(rows), 4), np.nan)
     for piece in pieces:
-        _, places, ranks = np.intersect1d(piece.rows, centres, assume_unique=True, return_indices=True)
-        windows[ranks] = frame.boxes(read_boxes(piece.take(places).wkb))
-    middles = (windows[:, :2] + windows[:, 2:]) / 2
-    reach = np.minimum(windows[:, 2:] - middles + SURROUNDINGS, _WIDEST_WINDOW / 2)
+        _, places, ranks = np.intersect1d(piece.rows, rows, assume_unique=True, return_indices=True)
+        boxes[ranks] = frame.boxes(read_boxes(piece.take(places).wkb))
+    return boxes
+
+
+def _ranker(frame: MetricFrame, centres: Ints, boxes: Floats) -> Callable[[_Piece], Floats]:
+    """Ranks the centres first, in order, and then the surroundings of each box. Other rows rank as infinity."""
+    middles = (boxes[:, :2] + boxes[:, 2:]) / 2
+    reach = np.minimum(boxes[:, 2:] - middles + SURROUNDINGS, _WIDEST_WINDOW / 2)
     windows = np.hstack([middles - reach, middles + reach])
 
     def rank(piece: _Piece) -> Floats:

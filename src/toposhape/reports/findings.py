@@ -21,6 +21,7 @@ class Findings:
     confidence: Floats
     given: Ints | None
     suspicion: Floats | None
+    origins: Ints | None
 
     @staticmethod
     def of(view: MapView, rows: Ints | None = None) -> "Findings":
@@ -35,6 +36,7 @@ class Findings:
             np.where(predicted >= 0, view.probabilities[rows, predicted], np.float32("nan")),
             None if view.given is None else view.given[rows],
             None if view.suspicion is None else view.suspicion[rows],
+            None if view.origins is None else view.origins[rows],
         )
 
     @property

@@ -6,15 +6,18 @@ from typing import Any
 import numpy as np
 
 from toposhape.descriptors.shape import SHAPE
+from toposhape.feedback import notice
 from toposhape.files import to_arrow
+from toposhape.pipeline.predictions import ORIGINS
 from toposhape.pipeline.view import MapView
 from toposhape.reports.excerpt import Excerpt
 from toposhape.reports.findings import Findings
+from toposhape.reports.georeference import Grid, georeferences
+from toposhape.reports.options import Basemap
 from toposhape.reports.packing import Packed, pack_numbers, pack_text
 from toposhape.reports.themes import Theme, class_entries
 from toposhape.threads import in_chunks
 
-_FINEST_STEP = 0.01  # metres
 _LIKELIEST = 5
 _MEASURES = {
     "area": "Area",
@@ -26,25 +29,37 @@ _MEASURES = {
 }
 
 
-def polygon_data(excerpt: Excerpt) -> dict[str, Any]:
-    """Outlines, ids and measures. Vertices are steps on a centimetre grid, which compress well."""
-    rings = excerpt.rings
-    (west, south), (east, north) = rings.xy.min(axis=0), rings.xy.max(axis=0)
-    step = max(_FINEST_STEP, (east - west) / 2**30, (north - south) / 2**30)
-    table = SHAPE.measure(rings)
-    columns = [SHAPE.names.index(name) for name in _MEASURES]
+def polygon_data(excerpt: Excerpt, basemap: Basemap | None) -> dict[str, Any]:
+    """Outlines, ids, measures and places. Vertices are steps on a grid, which compress well."""
+    rings, grid = excerpt.rings, Grid.over(excerpt.rings.xy)
+    x, y = np.diff(np.rint(grid.steps(rings.xy)), axis=0, prepend=0).T
+    places = georeferences(grid, rings.xy, excerpt.map.frame, excerpt.map.source.crs)
+    if basemap and not places["degrees"]:
+        notice("There is no imagery, since the map cannot be placed on the earth. Give its `crs=`.")
+    table, units = SHAPE.measure(rings), {descriptor.name: descriptor.unit for descriptor in SHAPE.descriptors}
     return {
-        "step": step,
-        "x": pack_numbers(np.diff(np.rint((rings.xy[:, 0] - west) / step), prepend=0), "int32"),
-        "y": pack_numbers(np.diff(np.rint((north - rings.xy[:, 1]) / step), prepend=0), "int32"),
+        "step": grid.step,
+        "x": pack_numbers(x, "int32"),
+        "y": pack_numbers(y, "int32"),
         "ringSizes": pack_numbers(np.diff(rings.ring_starts), "int32"),
         "ringCounts": pack_numbers(np.diff(rings.row_starts), "int32"),
+        "isHole": pack_numbers(rings.is_hole, "uint8"),
         "scale": pack_numbers(rings.scale, "float32"),
+        **places,
+        "basemap": basemap.address if basemap and places["degrees"] else None,
+        "isExcerpt": excerpt.omission is not None,
+        "rows": pack_numbers(excerpt.rows, "int32"),
         "idName": excerpt.id_name,
         "ids": pack_text(excerpt.ids),
+        "attributes": [{"name": name, "values": pack_text(values)} for name, values in excerpt.attributes.items()],
         "measures": [
-            {"name": name, "unit": SHAPE.descriptors[column].unit, "values": pack_numbers(table[:, column], "float32")}
-            for name, column in zip(_MEASURES.values(), columns, strict=True)
+            {
+                "key": key,
+                "name": name,
+                "unit": units[key],
+                "values": pack_numbers(table[:, SHAPE.names.index(key)], "float32"),
+            }
+            for key, name in _MEASURES.items()
         ],
     }
 
@@ -61,6 +76,8 @@ def findings_data(view: MapView, findings: Findings, themes: Sequence[Theme]) ->
         columns["given"] = pack_numbers(findings.given, "int16")
     if findings.suspicion is not None:
         columns["suspicion"] = pack_numbers(findings.suspicion, "float32")
+    if findings.origins is not None:
+        columns["origin"] = pack_numbers(findings.origins, "uint8")
     if view.reasons is not None:
         columns["reason"] = pack_text(view.reasons.take(to_arrow(findings.rows)).to_pylist())
     return {
@@ -69,11 +86,13 @@ def findings_data(view: MapView, findings: Findings, themes: Sequence[Theme]) ->
             {
                 "name": theme.name,
                 "title": theme.title,
+                "meaning": theme.meaning,
                 "dotted": theme.dotted,
                 "legend": [entry._asdict() for entry in theme.legend],
             }
             for theme in themes
         ],
+        "origins": ORIGINS,
         "likeliest": min(_LIKELIEST, len(findings.classes)),
         "columns": columns,
     }

@@ -1,16 +1,23 @@
 """The page that shows a result: a map, a ranked list of doubtful polygons and a confusion matrix."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
+from toposhape.arrays import Ints
 from toposhape.feedback import notice
-from toposhape.files import MapLike, ReadKeywords, ReadOptions
+from toposhape.files import MapLike, ReadKeywords
+from toposhape.keywords import checks_keywords
+from toposhape.pipeline import open_input
+from toposhape.pipeline.predictions import ORIGINS
 from toposhape.pipeline.view import MapView
-from toposhape.reports.excerpt import MAX_POLYGONS, excerpt_of
+from toposhape.reports.about import About, heard_warnings, meanings
+from toposhape.reports.excerpt import Excerpt, excerpt_of
 from toposhape.reports.findings import Findings
 from toposhape.reports.map_data import findings_data, polygon_data
+from toposhape.reports.options import MAX_POLYGONS, PageOptions
 from toposhape.reports.packing import pack_numbers
 from toposhape.reports.page import Page, render
 from toposhape.reports.results import view_of
@@ -20,6 +27,18 @@ LIST_LENGTH = 1_000
 _MATRIX_SIZE = 25
 
 
+class Wording(NamedTuple):
+    """What a page calls things."""
+
+    caption: str  # of a polygon's class
+    class_field: str  # its name in an exported file
+    list_heading: str
+    list_rule: str
+    figures: dict[str, str]
+    words: dict[str, str]  # with their meanings
+
+
+@checks_keywords
 def report(
     result: MapLike,
     label: str | None = None,
@@ -28,73 +47,116 @@ def report(
     title: str | None = None,
     credit: str | None = None,
     id_column: str | None = None,
+    show: str | Sequence[str] = (),
+    basemap: str | None = None,
     max_polygons: int = MAX_POLYGONS,
     **options: Unpack[ReadKeywords],
 ) -> Page:
     """An interactive page of what `classify`, `audit` or `review` gave, to save or to display in a notebook.
 
-    Args:
-        result: The GeoDataFrame that was returned, or the file that was written.
-        label: A column of given codes to compare with. It adds the error map and the confusion matrix.
-        predicted: The column of classes to show, if not ``pred_class``.
-        title: The heading, by default the map's name.
-        credit: A line for the corner of the map, such as its source and licence.
-        id_column: The column that identifies a polygon, by default the first with a name such as ``id`` or ``toid``.
-        max_polygons: Past this many, the page shows only the doubtful polygons and their surroundings.
+    Parameters
+    ----------
+    result : GeoDataFrame or path
+        What was returned, or the file that was written.
+    label : str, optional
+        A column of given codes to compare with. It adds the error map and the confusion matrix.
+    predicted : str, optional
+        The column of classes to show, if not ``pred_class``.
+    title : str, optional
+        The heading, by default the map's name.
+    credit : str, optional
+        A line for the corner of the map, such as its source and licence.
+    id_column : str, optional
+        The column that identifies a polygon, by default the first with a name such as ``id`` or ``toid``.
+    show : str or sequence of str
+        Columns to show on each polygon's card. No other attribute reaches the page.
+    basemap : str, optional
+        The address of XYZ tiles to show under the polygons, with ``{z}``, ``{x}`` and ``{y}`` in it.
+    max_polygons : int
+        Past this many, the page shows only the doubtful polygons and their surroundings.
+    **options
+        How to read the map: see `ReadKeywords`.
+
+    Returns
+    -------
+    Page
     """
-    view = view_of(result, label, predicted, ReadOptions(**options))
-    return map_page(replace(view, title=title or ""), credit=credit, id_column=id_column, max_polygons=max_polygons)
+    page_options = PageOptions.of(id_column, show, basemap, credit=credit, max_polygons=max_polygons)
+    with heard_warnings() as warnings:
+        view, column = view_of(open_input(result, label, **options), predicted)
+        summary = f"The classes in the column {column}" + (f", beside the codes in {label}." if label else ".")
+        about = About(summary, {"Map": view.map.name}, warnings)
+        return map_page(replace(view, title=title or ""), about, page_options)
 
 
-def map_page(
-    view: MapView, *, credit: str | None = None, id_column: str | None = None, max_polygons: int = MAX_POLYGONS
-) -> Page:
+def map_page(view: MapView, about: About, options: PageOptions) -> Page:
     """The page for a job's result. Its figures and its matrix count the whole map, even if it shows only a part."""
     whole = Findings.of(view)
     doubtful = whole.most_doubtful(LIST_LENGTH)
-    excerpt = excerpt_of(view.source, whole.rows, doubtful, id_column=id_column, max_polygons=max_polygons)
-    if excerpt.omission:
-        notice(excerpt.omission)
+    excerpt = excerpt_of(view.map, whole.rows, doubtful, options)
     shown = Findings.of(view, excerpt.rows)
     _, ranks, listed = np.intersect1d(doubtful, excerpt.rows, return_indices=True)
+    data = {
+        "findings": findings_data(view, shown, themes_of(shown)),
+        "confusion": _confusion(whole),
+        "doubt": pack_numbers(shown.doubt, "float32"),
+    }
+    return listing_page(view.title, excerpt, listed[np.argsort(ranks)], data, _wording(whole), about, options)
+
+
+def listing_page(
+    title: str,
+    excerpt: Excerpt,
+    listed: Ints,
+    data: dict[str, Any],
+    wording: Wording,
+    about: About,
+    options: PageOptions,
+) -> Page:
+    """A map beside a list of some of its polygons, which are given by their places in the excerpt."""
+    if excerpt.omission:
+        notice(excerpt.omission)
+    polygons = polygon_data(excerpt, options.basemap)
     return render(
         "reports/web/report.html",
         script="reports/web/report.js",
-        title=view.title or view.source.name,
-        credit=credit,
-        omission=excerpt.omission,
-        figures=_figures(whole),
-        list_rule=_list_rule(whole) if len(listed) else "Nothing to rank.",
-        data={
-            "polygons": polygon_data(excerpt),
-            "findings": findings_data(view, shown, themes_of(shown)),
-            "confusion": _confusion(whole),
-            "doubt": pack_numbers(shown.doubt, "float32"),
-            "doubtful": listed[np.argsort(ranks)].tolist(),
-            "listLength": LIST_LENGTH,
-        },
+        title=title or excerpt.map.name,
+        about=about,
+        credit=options.credit,
+        basemap=polygons["basemap"] and options.basemap,
+        data=data | {"polygons": polygons, "doubtful": listed.tolist(), "wording": wording._asdict()},
+        **wording._asdict(),
     )
 
 
-def _figures(findings: Findings) -> dict[str, str]:
+def _wording(findings: Findings) -> Wording:
+    is_audit, is_scored = findings.suspicion is not None, findings.scored.any()
+    is_rated = not np.isnan(findings.confidence).all()
     figures = {"polygon" if len(findings.rows) == 1 else "polygons": f"{len(findings.rows):,}"}
-    if scored := findings.scored.sum():
-        figures["accuracy" if findings.suspicion is None else "agreement"] = f"{1 - findings.wrong.sum() / scored:.1%}"
+    origins = {} if findings.origins is None else _origin_counts(findings.origins[findings.predicted >= 0])
+    figures |= {origin: f"{count:,}" for origin, count in origins.items()}
+    if is_scored:
+        figures["agreement" if is_audit else "accuracy"] = f"{1 - findings.wrong.sum() / findings.scored.sum():.1%}"
     if unpredicted := np.count_nonzero(findings.predicted < 0):
         figures["with no prediction"] = f"{unpredicted:,}"
     if findings.suspicion is not None:
         figures["suspicion ≥ 0.5"] = f"{(findings.suspicion >= 0.5).sum():,}"
-    elif not np.isnan(findings.confidence).all():
+    elif is_rated:
         figures["mean confidence"] = f"{np.nanmean(findings.confidence, dtype=float):.1%}"
-    return figures
+
+    if is_audit:
+        rule = "Given → suggested class, and the suspicion. The most suspect come first."
+    elif findings.wrong.any():
+        rule = "Given → predicted class, and the confidence. Confident errors come first."
+    else:
+        rule = "The class and its confidence. The least confident come first."
+    caption = "Suggested" if is_audit else "Predicted" if is_rated or is_scored else "Class"
+    used = [caption, *figures, "Given" * (findings.given is not None), "Confidence" * is_rated, "Suspicion" * is_audit]
+    return Wording(caption, "pred_class", "Most doubtful", rule, figures, meanings(*used, "Mean width"))
 
 
-def _list_rule(findings: Findings) -> str:
-    if findings.suspicion is not None:
-        return "Given → suggested class, by suspicion"
-    if findings.wrong.any():
-        return "Given → predicted class: confident errors first"
-    return "The least confident first"
+def _origin_counts(origins: Ints) -> dict[str, int]:
+    return {ORIGINS[origin]: int(count) for origin, count in enumerate(np.bincount(origins)) if count}
 
 
 def _confusion(findings: Findings) -> dict[str, Any] | None:

@@ -32,7 +32,7 @@ class Page:
     def _repr_html_(self) -> str:
         # The sandbox keeps the page's styles and scripts apart from the notebook's.
         return (
-            f'<iframe title="toposhape" sandbox="allow-scripts" srcdoc="{html.escape(self.html)}" '
+            f'<iframe title="toposhape" sandbox="allow-scripts allow-downloads" srcdoc="{html.escape(self.html)}" '
             'style="width: 100%; height: 720px; border: 1px solid #d9d6cf"></iframe>'
         )
 

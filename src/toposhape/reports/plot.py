@@ -14,10 +14,13 @@ from matplotlib.path import Path
 
 from toposhape.arrays import Ints
 from toposhape.errors import InputError
-from toposhape.files import MapLike, ReadKeywords, ReadOptions
+from toposhape.files import MapLike, ReadKeywords
 from toposhape.geometry import Rings
+from toposhape.keywords import checks_keywords
+from toposhape.pipeline import open_input
 from toposhape.reports.excerpt import excerpt_of
 from toposhape.reports.findings import Findings
+from toposhape.reports.options import PageOptions
 from toposhape.reports.results import view_of
 from toposhape.reports.themes import INK, Theme, themes_of
 
@@ -25,11 +28,12 @@ _OUTLINE = "#2d261e70"
 _LEGEND_ROWS = 28
 
 
+@checks_keywords
 def plot(
     result: MapLike,
     label: str | None = None,
     *,
-    by: Literal["class", "given", "confidence", "error", "suspicion"] = "class",
+    by: Literal["class", "given", "confidence", "error", "suspicion", "origin"] = "class",
     predicted: str | None = None,
     credit: str | None = None,
     ax: Axes | None = None,
@@ -45,11 +49,11 @@ def plot(
         credit: A line under the map, such as its source and licence.
         ax: Where to draw, by default a new figure. Save it with ``ax.figure.savefig("map.pdf")``.
     """
-    view = view_of(result, label, predicted, ReadOptions(**options))
+    view, _ = view_of(open_input(result, label, **options), predicted)
     rows = Findings.of(view).rows
-    excerpt = excerpt_of(view.source, rows, rows[:0])
+    excerpt = excerpt_of(view.map, rows, rows[:0], PageOptions())
     if excerpt.omission:
-        raise InputError(f"{view.source.name} is too large to plot ({len(rows):,} polygons). Choose an area with bbox.")
+        raise InputError(f"{view.map.name} is too large to plot ({len(rows):,} polygons). Choose an area with bbox.")
     themes = {theme.name.lower(): theme for theme in themes_of(Findings.of(view, excerpt.rows))}
     if by not in themes:
         raise InputError(

@@ -7,17 +7,21 @@ import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
-from toposhape.files import MapLike, ReadOptions, Source, open_map, read_labels, to_numpy
+from toposhape.files import Source, read_labels, to_numpy
 from toposhape.files.added import companion, latest_prediction
 from toposhape.files.class_map import class_names
 from toposhape.files.columns import as_text, listed
 from toposhape.pipeline import Map
+from toposhape.pipeline.predictions import GIVEN, read_origins
 from toposhape.pipeline.view import MapView
 
 
-def view_of(result: MapLike, label: str | None, predicted: str | None, options: ReadOptions) -> MapView:
-    """The latest prediction or the column `predicted`, with only the columns that were added together with it."""
-    source = open_map(result, options)
+def view_of(map: Map, predicted: str | None = None) -> tuple[MapView, str]:
+    """The latest prediction or the column `predicted`, with only the columns that were added together with it.
+
+    Returns also the name of that column.
+    """
+    source = map.source
     predicted = predicted or latest_prediction(source)
     if predicted is None:
         raise InputError(
@@ -28,27 +32,27 @@ def view_of(result: MapLike, label: str | None, predicted: str | None, options: 
     classes, codes, given = labels.classes, labels.codes[0], None
     if not len(classes):
         raise InputError(f"Column {predicted!r} of {source.name} is empty. Name a column of classes with predicted=.")
-    if label is not None:
+    if map.label is not None:
         # The same alphabetical order as in a job's own page, and so the same colours.
-        both = read_labels([source], label).against(classes)
+        both = map.labels.against(classes)
         classes = both.classes.sort()
         codes, given = labels.against(classes).codes[0], both.against(classes).codes[0]
-    if given is not None and (origin := companion(source, predicted, "pred_from")):
-        # A code that was handed back unchanged would only agree with itself.
-        origins = read_labels([source], origin)
-        handed_back = np.flatnonzero([name == "given" for name in class_names(origins.classes)])
-        given = np.where(np.isin(origins.codes[0], handed_back), -1, given)
+    origins = read_origins(source, predicted)
+    if given is not None and origins is not None:
+        given = np.where(origins == GIVEN, -1, given)  # a code that was handed back would only agree with itself
     suspicion, reason = companion(source, predicted, "suspicion"), companion(source, predicted, "reason")
-    return MapView(
-        source,
+    view = MapView(
+        map,
         classes,
         _probabilities(source, predicted, classes, codes),
         codes,
         given,
         suspicion=np.concatenate([_numbers(batch[0]) for batch in source.batches([suspicion])]) if suspicion else None,
-        reasons=pa.chunked_array(map(as_text, source.column(reason).chunks)) if suspicion and reason else None,
-        keep=Map(source).area,
+        reasons=_texts(source.column(reason)) if suspicion and reason else None,
+        keep=map.area,
+        origins=origins,
     )
+    return view, predicted
 
 
 def _probabilities(source: Source, predicted: str, classes: pa.Array, codes: Ints) -> Floats:
@@ -70,6 +74,10 @@ def _probabilities(source: Source, predicted: str, classes: pa.Array, codes: Int
             part[np.arange(len(part)), chosen] = _numbers(batch[confidence])
         first += len(batch)
     return table
+
+
+def _texts(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pa.chunked_array([as_text(chunk) for chunk in column.chunks])
 
 
 def _numbers(column: pa.Array) -> Floats:

@@ -13,17 +13,22 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from toposhape.arrays import Floats, Ints
+from toposhape.descriptors.catalogue import Descriptor
 from toposhape.models.classical.classifiers import log_floors
 from toposhape.reports.themes import INK
 
 _DOTS_PER_CLASS = 500
-_BACKDROP = "#d8d5ce"
+# Not the class's own colour, which may be a grey too.
+DOT_COLOURS = {"own": "#1f5c99", "others": "#cfccc5"}
 
 
 class Space:
     """Three descriptors of a map's polygons. Each picture is a data URL."""
 
-    def __init__(self, names: Sequence[str], values: Floats, codes: Ints, colours: Sequence[str], *, log: bool) -> None:
+    def __init__(
+        self, descriptors: Sequence[Descriptor], values: Floats, codes: Ints, colours: Sequence[str], *, log: bool
+    ) -> None:
+        names = [f"{each.name} ({each.unit})" if each.unit else each.name for each in descriptors]
         self._names, self._colours = [f"log₁₀ {name}" if log else name for name in names], colours
         members = [values[codes == code] for code in range(codes.max() + 1)]
         # Symmetry makes some values exactly zero. On a log axis they are drawn with the smallest of the rest.
@@ -37,22 +42,23 @@ class Space:
         self._limits = _limits(np.percentile(np.concatenate(self._dots), [0.5, 99.5], axis=0), margin=0.03)
 
     def means(self) -> str:
-        """Each class's mean, on a stalk that shows its place on the floor."""
+        """Each class's mean, numbered from 1, on a stalk that shows its place on the floor."""
         limits = _limits(self._means, margin=0.2)
         figure, axes = self._axes(limits)
-        for x, y, z in self._means:
-            axes.plot([x, x], [y, y], [limits[2, 0], z], color=INK, linewidth=0.5, marker=".", markersize=2)
+        for number, (x, y, z) in enumerate(self._means, 1):
+            axes.plot([x, x], [y, y], [limits[2, 0], z], color=INK, linewidth=0.3, marker=".", markersize=2)
+            axes.text(x, y, z, f"  {number}", fontsize=6, color=INK, va="center", zorder=4)
         colours = self._colours[: len(self._means)]
-        axes.scatter(*self._means.T, s=60, c=colours, edgecolors=INK, linewidths=0.6, depthshade=False, zorder=3)
+        axes.scatter(*self._means.T, s=24, c=colours, edgecolors=INK, linewidths=0.6, depthshade=False, zorder=3)
         return _data_url(figure)
 
     def cluster(self, code: int) -> str:
-        """One class in its colour, over all the others in grey."""
+        """One class, over all the others."""
         figure, axes = self._axes(self._limits)
         others = np.concatenate(self._dots[:code] + self._dots[code + 1 :])
         common = {"depthshade": False, "axlim_clip": True}
-        axes.scatter(*others[:: 1 + len(others) // 3000].T, s=3, c=_BACKDROP, linewidths=0, **common)
-        axes.scatter(*self._dots[code].T, s=7, c=self._colours[code], edgecolors=INK, linewidths=0.25, **common)
+        axes.scatter(*others[:: 1 + len(others) // 3000].T, s=3, c=DOT_COLOURS["others"], linewidths=0, **common)
+        axes.scatter(*self._dots[code].T, s=5, c=DOT_COLOURS["own"], linewidths=0, **common)
         return _data_url(figure)
 
     def _axes(self, limits: Floats) -> tuple[Figure, Any]:

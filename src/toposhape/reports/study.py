@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from toposhape.descriptors.report import report_families
 from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.errors import OutputError
 from toposhape.feedback import progress
@@ -16,8 +17,9 @@ from toposhape.files import MapLike, ReadKeywords, atomic_path, check_path, writ
 from toposhape.jobs.study import Outcome, run_study
 from toposhape.palette import class_colours
 from toposhape.pipeline import open_input
+from toposhape.reports.about import heard_warnings
 from toposhape.reports.page import Page, render
-from toposhape.reports.scatter import Space
+from toposhape.reports.scatter import DOT_COLOURS, Space
 from toposhape.text import table
 
 # The report's choice of three descriptors from each technique, and whether their axes are logarithmic.
@@ -27,7 +29,8 @@ _SPACES = {
     "Moments, scale-free": (("hu1", "hu2", "hu3"), True),
     "Moments, sized": (("hu1_sized", "hu2_sized", "hu3_sized"), True),
 }
-_CLUSTERS_DRAWN = 7  # the commonest classes
+_CLUSTERS_DRAWN = 8  # the commonest classes
+_DESCRIPTORS = {each.name: each for family in report_families().values() for each in family.descriptors}
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,8 +78,9 @@ def study(
         check_path(out, [each.source for each in maps], overwrite=overwrite)
         if Path(out).is_file():
             raise OutputError(f"{out} is a file, and a study is a folder. Give the output another name.")
-    outcome = run_study(*maps, points=points, compare=compare, seed=seed)
-    finished = Study(outcome.tables, _page(outcome))
+    with heard_warnings() as warnings:
+        outcome = run_study(*maps, points=points, compare=compare, seed=seed)
+    finished = Study(outcome.tables, _page(outcome, warnings))
     if out is not None:
         finished.save(out, overwrite=overwrite)
     return finished
@@ -86,12 +90,15 @@ def _as_text(frame: pd.DataFrame) -> str:
     return table([list(frame.columns), *frame.round(1).to_numpy()])
 
 
-def _page(outcome: Outcome) -> Page:
+def _page(outcome: Outcome, warnings: list[str]) -> Page:
     colours = class_colours(outcome.classes)
     return render(
         "reports/web/study.html",
         title="Topographic object recognition through shape",
         outcome=outcome,
+        warnings=warnings,
+        descriptors=_DESCRIPTORS,
+        dots=DOT_COLOURS,
         tables={name: frame.to_dict("records") for name, frame in outcome.tables.items()},
         colours=dict(zip(outcome.classes, colours, strict=True)),
         counts=[np.bincount(each.codes, minlength=len(colours)).tolist() for each in (outcome.train, outcome.test)],
@@ -108,6 +115,7 @@ def _matrix(outcome: Outcome, descriptor: str) -> dict[tuple[str, str], float]:
 
 def _pictures(outcome: Outcome, colours: list[str], names: tuple[str, ...], log: bool) -> dict[str, Any]:
     train = outcome.train
-    space = Space(names, np.column_stack([train.descriptors[name] for name in names]), train.codes, colours, log=log)
+    values = np.column_stack([train.descriptors[name] for name in names])
+    space = Space([_DESCRIPTORS[name] for name in names], values, train.codes, colours, log=log)
     commonest = np.sort(np.argsort(-np.bincount(train.codes), kind="stable")[:_CLUSTERS_DRAWN])
     return {"means": space.means(), "clusters": {outcome.classes[code]: space.cluster(code) for code in commonest}}

@@ -1,4 +1,4 @@
-"""The two jobs of a review. Each adviser suggests classes for its own rows, and says which to look at next."""
+"""The queues of a review. Each adviser suggests classes for its own rows, and says which to look at next."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -9,10 +9,11 @@ import pyarrow as pa
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.models import Model
 from toposhape.models.active_learning import ActiveLearner
-from toposhape.models.audit import Inspection, NoiseModel, cross_fit, reasons_for
+from toposhape.models.audit import Inspection, NoiseModel, Reasons, cross_fit
 from toposhape.models.notices import announce_drift
 from toposhape.pipeline.predictions import widened
 from toposhape.reports.findings import LEAST_DOUBT
+from toposhape.reviewing.coding import merged
 from toposhape.tiles import Polygons, run_in_memory
 
 _QUEUE_LENGTH = 50
@@ -23,10 +24,10 @@ _WORTH_OF_A_MODEL = 100  # codes, which count for as much as a model that the us
 
 @dataclass(frozen=True)
 class Advice:
-    """`probabilities` has a column for each of the `classes` that there were when the advice was asked for."""
+    """`probabilities` has a column for each class that there was when the advice was asked for."""
 
-    classes: pa.Array
     probabilities: Floats
+    pending: Bools  # every row that is worth a look, of which the queue may hold only some
     queue: Ints  # rows, the most worth a look first
     suspicion: Floats | None = None
     reasons: pa.Array | None = None
@@ -34,16 +35,32 @@ class Advice:
 
 class Adviser(Protocol):
     name: str
+    about: str
     rows: Bools
+    learns: bool = True
 
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
-        """Learn from the codes. Only `visible` rows may be queued."""
+        """Learn from the codes. Only `visible` rows are worth a place in the queue."""
 
 
-class Auditor:
+class Checklist(Adviser):
+    """A fixed queue, with fixed suggestions or none."""
+
+    learns = False
+
+    def __init__(self, name: str, about: str, rows: Bools, queue: Ints, probabilities: Floats) -> None:
+        self.name, self.about, self.rows = name, about, rows
+        self._advice = Advice(probabilities, np.isin(np.arange(len(rows)), queue), queue)
+
+    def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
+        return self._advice
+
+
+class Auditor(Adviser):
     """Looks for wrong codes among those that were given."""
 
     name = "Suspect codes"
+    about = "Given codes that may be wrong, the likeliest first"
 
     def __init__(self, polygons: Polygons, given: Ints, model: Model | None, seed: int) -> None:
         self.rows: Bools = (given >= 0) & polygons.rings.present
@@ -53,12 +70,14 @@ class Auditor:
     def advise(self, classes: pa.Array, codes: Ints, visible: Bools) -> Advice:
         inspection, every_row = self._inspection(classes, codes), slice(None)
         outputs = run_in_memory(inspection, self._polygons.assign(codes=codes))
+        outputs = {**outputs, "probabilities": merged(outputs["probabilities"][:, : len(classes)], classes)}
         noise = NoiseModel.fit(outputs, codes, cross_fitted=inspection.cross_fitted)
         suspicion = noise.suspicion(outputs, codes, every_row)
-        rows = np.flatnonzero(self.rows & visible & (suspicion >= LEAST_DOUBT))
+        pending = self.rows & (suspicion >= LEAST_DOUBT)
+        rows = np.flatnonzero(pending & visible)
         queue = rows[np.argsort(-suspicion[rows], kind="stable")]
-        probabilities = widened(outputs["probabilities"], len(classes))
-        return Advice(classes, probabilities, queue, suspicion, reasons_for(outputs, codes, classes, every_row))
+        reasons = Reasons(outputs, codes, classes).of(every_row)
+        return Advice(outputs["probabilities"], pending, queue, suspicion, reasons)
 
     def _inspection(self, classes: pa.Array, codes: Ints) -> Inspection:
         """A correction is evidence for its neighbours at once. Training anew is slow, so it waits for several."""
@@ -68,17 +87,18 @@ class Auditor:
             old_classes, old_codes, inspection = self._trained
             is_due = np.count_nonzero(codes != old_codes) >= _CORRECTIONS_TO_RETRAIN
             is_teachable = len(np.unique(codes[(codes >= 0) & self._polygons.rings.present])) > 1
-            if classes.equals(old_classes) and not (is_due and is_teachable):
+            if not (is_teachable and (is_due or len(classes) != len(old_classes))):
                 return inspection
         inspection, fold = cross_fit(self._polygons.assign(codes=codes), classes, seed=self._seed)
         self._trained, self._polygons = (classes, codes.copy(), inspection), self._polygons.assign(fold=fold)
         return inspection
 
 
-class Coder:
+class Coder(Adviser):
     """Codes the rows that came with none. `guesser` is the chosen `model`, or else the starter, or None."""
 
     name = "Uncoded polygons"
+    about = "Those that teach the model most come first. It predicts any that you leave"
 
     def __init__(self, polygons: Polygons, given: Ints, model: Model | None, guesser: Model | None, seed: int) -> None:
         self.rows: Bools = (given < 0) & polygons.rings.present
@@ -97,7 +117,7 @@ class Coder:
         chances = np.full((len(codes), len(classes)), 1 / len(classes)) if probabilities is None else probabilities
         candidates = np.where(visible[:, None], chances, np.float32("nan"))
         queue = self._learner.query(candidates, codes, _QUEUE_LENGTH)
-        return Advice(classes, np.full_like(chances, np.nan) if probabilities is None else probabilities, queue)
+        return Advice(np.full_like(chances, np.nan) if probabilities is None else probabilities, self.rows, queue)
 
     def _probabilities(self, codes: Ints, class_count: int) -> Floats | None:
         """None if there is no guesser, and fewer than two classes to learn from."""

@@ -1,4 +1,8 @@
-"""The codes of a map as they stand: those that were given, under a person's decisions."""
+"""The codes of a map as they stand: those that it came with, under a person's decisions.
+
+A class keeps its number for the whole review, because models' outputs go by number. Renaming changes its name, and
+merging gives two classes one name, of which the first then stands for both.
+"""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -6,53 +10,98 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Ints
+from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
-from toposhape.files import text_array
+from toposhape.files import Labels, text_array
 from toposhape.files.class_map import class_names
 from toposhape.files.labels import spelling_key
 from toposhape.limits import MAX_CLASSES
-from toposhape.reviewing.journal import Event, Journal, damaged
+from toposhape.pipeline.predictions import REVIEWED
+from toposhape.reviewing.editions import Edition
+from toposhape.reviewing.journal import Entry, Event, Journal, damaged
 
-ORIGINS = ("given", "reviewed", "predicted")
-GIVEN, REVIEWED, PREDICTED = range(len(ORIGINS))
+
+class Decision(NamedTuple):
+    reviewer: str | None
+    time: str  # ISO 8601
 
 
 class _Before(NamedTuple):
-    """What a decision replaced."""
+    """What a step replaced."""
 
-    row: int
-    code: int
-    origin: int
-    class_count: int
+    classes: pa.Array
+    rows: Ints
+    codes: Ints
+    origins: Ints
+    decision_of: Ints
+    was_decision: bool
+
+
+def standing_codes(classes: pa.Array) -> Ints:
+    """For each class, the one that stands for it.
+
+    >>> standing_codes(pa.array(["road", "water", "road"]))
+    array([0, 1, 0])
+    """
+    names = class_names(classes)
+    return np.array([names.index(name) for name in names], int)
+
+
+def merged(probabilities: Floats, classes: pa.Array) -> Floats:
+    """The probabilities, with those of each merged class moved to the class that stands for it."""
+    probabilities = probabilities.copy()
+    for code, standing in enumerate(standing_codes(classes)[: probabilities.shape[1]]):
+        if standing != code:
+            probabilities[:, standing] += probabilities[:, code]
+            probabilities[:, code] *= 0
+    return probabilities
 
 
 class Coding:
     """Each row's code (-1 for none) and its origin. A change reaches the journal before it takes effect."""
 
-    def __init__(self, classes: pa.Array, given: Ints, journal: Journal, *, exact: bool = False) -> None:
-        self.classes = classes
-        self.codes = given.copy()
-        self.origins = np.where(given >= 0, GIVEN, PREDICTED).astype(np.int8)
+    def __init__(
+        self, labels: Labels, origins: Ints, journal: Journal, edition: Edition, reviewer: str | None = None
+    ) -> None:
+        self.original = labels
+        self.classes, self.codes, self.origins = labels.classes, labels.codes[0].copy(), origins.copy()
+        self.decisions: list[Decision] = []
+        self.decision_of = np.full(len(origins), -1)  # each row's place in `decisions`
         self.saved: str | None = None  # the digest of an OUT that may be replaced
         self._history: list[_Before] = []
-        self._journal, self._exact = journal, exact
-        for line_number, event in enumerate(journal.events, start=2):
-            self._replay(event, line_number)
+        self._journal, self._edition, self._reviewer = journal, edition, reviewer
+        for entry in edition.entries(journal):
+            self._replay(entry)
 
     @property
-    def last_row(self) -> int | None:
-        """The row that `undo` would restore."""
-        return self._history[-1].row if self._history else None
+    def depth(self) -> int:
+        """How many steps can be undone."""
+        return len(self._history)
 
-    def decide(self, row: int, name: str) -> None:
-        """Give a row the class of this name, which is added if it is new."""
+    @property
+    def last_decided(self) -> Ints:
+        """The rows that `undo` would restore, if the last step was a decision."""
+        return self._history[-1].rows if self._history and self._history[-1].was_decision else np.zeros(0, int)
+
+    def decide(self, rows: Ints, name: str, *, may_add: bool = True) -> None:
+        """Give some rows the class of this name, in one step."""
         classes, code = self._with_class(name)
-        self._record({"event": "decide", "row": row, "class": class_names(classes)[code]})
-        self._apply(row, classes, code)
+        if code == len(self.classes) and not may_add:
+            raise InputError(f"There is no class {name!r}.")
+        polygons = self._edition.identities(rows)
+        event = {"event": "decide", "rows": rows.tolist(), "class": class_names(classes)[code], "polygons": polygons}
+        self._decide(rows, classes, code, self._record(event))
 
-    def undo(self) -> int:
-        """Take back the last decision, with any class that it added, and return its row."""
+    def rename(self, old: str, new: str) -> None:
+        """Rename a class or, if there is another of the new name, merge the two."""
+        if old not in class_names(self.classes):
+            raise InputError(f"There is no class {old!r}.")
+        classes = self._renamed(old, new)
+        self._record({"event": "rename", "class": old, "to": new})
+        self._rename(classes)
+
+    def undo(self) -> Ints:
+        """Take back the last step, with any class that it added, and return the rows that change."""
         if not self._history:
             raise InputError("There is nothing to undo.")
         self._record({"event": "undo"})
@@ -67,48 +116,76 @@ class Coding:
         self._record({"event": "saved", "digest": digest})
         self.saved = digest
 
-    def _record(self, event: Event) -> None:
-        self._journal.append({**event, "time": datetime.now(UTC).isoformat(timespec="seconds")})
+    def _record(self, event: Event) -> Decision:
+        decision = Decision(self._reviewer, datetime.now(UTC).isoformat(timespec="seconds"))
+        self._journal.append({**event, "time": decision.time} | ({"by": self._reviewer} if self._reviewer else {}))
+        return decision
 
-    def _replay(self, event: Event, line_number: int) -> None:
-        match event:
-            case {"event": "decide", "row": int(row), "class": str(name)} if 0 <= row < len(self.codes):
-                self._apply(row, *self._with_class(name))
+    def _replay(self, entry: Entry) -> None:
+        match entry.event:
+            case {"event": "decide", "class": str(name)}:
+                decision = Decision(entry.event.get("by"), entry.event.get("time", ""))
+                classes, code = self._with_class(name) if entry.rows else (self.classes, -1)
+                self._decide(np.array(entry.rows, int), classes, code, decision)
+            case {"event": "rename", "class": str(old), "to": str(new)}:
+                self._rename(self._renamed(old, new))
             case {"event": "undo"} if self._history:
                 self._revert()
-            case {"event": "save"}:
-                pass
+            case {"event": "edition"}:
+                # What was decided about another edition can be overruled but not undone, and its OUT is to be kept.
+                self._history, self.saved = [], None
             case {"event": "saved", "digest": str(digest)}:
                 self.saved = digest
+            case {"event": "save" | "identify"}:
+                pass
             case _:
-                raise damaged(self._journal.path, line_number)
+                raise damaged(self._journal.path, entry.line_number)
 
-    def _apply(self, row: int, classes: pa.Array, code: int) -> None:
-        self._history.append(_Before(row, self.codes[row], self.origins[row], len(self.classes)))
-        self.classes, self.codes[row], self.origins[row] = classes, code, REVIEWED
+    def _remember(self, rows: Ints, *, was_decision: bool) -> None:
+        columns = self.codes[rows], self.origins[rows], self.decision_of[rows]
+        self._history.append(_Before(self.classes, rows, *columns, was_decision))
 
-    def _revert(self) -> int:
-        before = self._history.pop()
-        self.classes = self.classes[: before.class_count]
-        self.codes[before.row], self.origins[before.row] = before.code, before.origin
-        return before.row
+    def _decide(self, rows: Ints, classes: pa.Array, code: int, decision: Decision) -> None:
+        self._remember(rows, was_decision=True)
+        self.classes, self.codes[rows], self.origins[rows] = classes, code, REVIEWED
+        self.decision_of[rows] = len(self.decisions)
+        self.decisions.append(decision)
+
+    def _rename(self, classes: pa.Array) -> None:
+        codes = np.append(standing_codes(classes), -1)[self.codes]
+        self._remember(np.flatnonzero(codes != self.codes), was_decision=False)
+        self.classes, self.codes[:] = classes, codes
+
+    def _revert(self) -> Ints:
+        self.classes, rows, *columns, _ = self._history.pop()
+        self.codes[rows], self.origins[rows], self.decision_of[rows] = columns
+        return rows
+
+    def _renamed(self, old: str, new: str) -> pa.Array:
+        classes, code = self._with_class(new)
+        is_respelt = class_names(classes)[code] == old
+        value = (self._typed(new) if is_respelt else classes[code:])[0].as_py()
+        named = zip(class_names(self.classes), self.classes.to_pylist(), strict=True)
+        return pa.array([value if name == old else other for name, other in named], self.classes.type)
 
     def _with_class(self, name: str) -> tuple[pa.Array, int]:
         """The classes, extended if need be, and the name's code. Spellings meet as they do in a map's labels."""
         names = class_names(self.classes)
         if name in names:
             return self.classes, names.index(name)
-        if not name.strip():
-            raise InputError("A class needs a name.")
-        name = name if self._exact else " ".join(name.split())
-        try:
-            added = text_array([name]).cast(self.classes.type)
-        except (pa.ArrowException, UnicodeError):
-            raise InputError(f"The map's codes are of type {self.classes.type}, so {name!r} cannot be one.") from None
-        classes = pa.concat_arrays([self.classes, added])
-        spellings = list(map(spelling_key(self._exact), class_names(classes)))
+        classes = pa.concat_arrays([self.classes, self._typed(name)])
+        spellings = list(map(spelling_key(self.original.exact), class_names(classes)))
         if (code := spellings.index(spellings[-1])) < len(names):
             return self.classes, code
         if len(classes) > MAX_CLASSES:
             raise InputError(f"A map can have at most {MAX_CLASSES:,} classes. Choose one that exists.")
         return classes, code
+
+    def _typed(self, name: str) -> pa.Array:
+        """A name as the only item of an array of the classes' type."""
+        if not name.strip():
+            raise InputError("A class needs a name.")
+        try:
+            return text_array([name if self.original.exact else " ".join(name.split())]).cast(self.classes.type)
+        except (pa.ArrowException, UnicodeError):
+            raise InputError(f"The map's codes are of type {self.classes.type}, so {name!r} cannot be one.") from None

@@ -1,4 +1,7 @@
-"""A person's decisions on disk: one line of JSON each, only ever appended."""
+"""A person's decisions on disk: one line of JSON each, only ever appended.
+
+A header line names the format and the map. Another is appended when either changes.
+"""
 
 import json
 import os
@@ -8,22 +11,36 @@ from contextlib import contextmanager
 from io import FileIO
 from itertools import count
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
+from urllib.parse import quote
 
 from toposhape.errors import InputError, OutputError
 from toposhape.feedback import notice
+from toposhape.files import Output
 
 Event: TypeAlias = dict[str, Any]
 
 _FORMAT = "toposhape review journal"
-_VERSION = 1
+_VERSION = 2
+
+
+class Entry(NamedTuple):
+    """An event, with the digest of the map whose rows it speaks of."""
+
+    line_number: int
+    edition: str
+    event: Event
+
+    @property
+    def rows(self) -> list[int]:
+        return list(self.event.get("rows", []))
 
 
 class Journal:
-    """An open journal. `events` are those that it held when it was opened."""
+    """An open journal. `entries` are those that it held when it was opened."""
 
-    def __init__(self, path: Path, file: FileIO, events: list[Event]) -> None:
-        self.path, self.events, self._file = path, events, file
+    def __init__(self, path: Path, file: FileIO, edition: str, entries: list[Entry]) -> None:
+        self.path, self.edition, self.entries, self._file = path, edition, entries, file
 
     def append(self, event: Event) -> None:
         """Return only once the event would survive a power cut. On failure the journal is left as it was."""
@@ -37,8 +54,10 @@ class Journal:
             raise OutputError(f"Not recorded in {self.path}: {error.strerror}. Free some disk space.") from error
 
 
-def journal_path(out: Path) -> Path:
-    return out.with_name(f"{out.name}.review")
+def journal_path(out: Output) -> Path:
+    """Each layer of a file has a journal of its own."""
+    layer = "" if out.out_layer is None else "." + quote(out.out_layer, safe="")
+    return out.path.with_name(f"{out.path.name}{layer}.review")
 
 
 def has_events(path: Path) -> bool:
@@ -47,12 +66,15 @@ def has_events(path: Path) -> bool:
 
 
 @contextmanager
-def open_journal(path: Path, map_digest: str, *, overwrite: bool = False) -> Iterator[Journal]:
-    """Resume or start the journal of the map with this digest, and keep any other review out of it meanwhile.
+def open_journal(
+    path: Path, edition: str, *, blind: bool = False, carry: bool = False, overwrite: bool = False
+) -> Iterator[Journal]:
+    """Resume or start the journal of the map with the digest `edition`, and keep any other review out of it meanwhile.
 
-    With `overwrite`, the journal of another map is set aside. No decision is ever deleted.
+    The journal of another map is gone on with if `carry` is set, or else set aside if `overwrite` is. No decision is
+    ever deleted. Answers that were given `blind` are never mixed with others.
     """
-    header = {"format": _FORMAT, "version": _VERSION, "map": map_digest}
+    header = {"format": _FORMAT, "version": _VERSION, "map": edition, "blind": blind}
     with FileIO(path, "a+") as file:
         try:
             _lock(file)
@@ -60,12 +82,15 @@ def open_journal(path: Path, map_digest: str, *, overwrite: bool = False) -> Ite
             raise OutputError(f"Another review is using {path}. Finish that one, or choose another OUT.") from None
         file.seek(0)
         *lines, _torn = file.readall().split(b"\n")  # a last line with no end was never acknowledged
-        if lines and _parse(path, lines, 0) != header:
+        events = [_parse(path, line, number) for number, line in enumerate(lines, 1)]
+        latest = _latest_header(path, events)
+        is_carried = carry and any("polygons" in event for event in events)
+        if latest and not (latest.get("blind", False) == blind and (latest["map"] == edition or is_carried)):
             _make_way(path, lines, overwrite)
-            lines = []
-        journal = Journal(path, file, [_parse(path, lines, number) for number in range(1, len(lines))])
+            lines, events, latest = [], [], None
         file.truncate(sum(map(len, lines)) + len(lines))
-        if not lines:
+        journal = Journal(path, file, edition, list(_entries(path, [*events, header])))
+        if latest != header:
             journal.append(header)
             _sync_folder(path.parent)
         yield journal
@@ -75,19 +100,44 @@ def damaged(path: Path, line_number: int) -> InputError:
     return InputError(f"Line {line_number} of {path} is damaged. Mend or remove that line, or choose another OUT.")
 
 
+def _latest_header(path: Path, events: list[Event]) -> Event | None:
+    latest = None
+    for number, event in enumerate(events, 1):
+        if number == 1 or "format" in event:
+            if event.get("format") == _FORMAT and event.get("version") not in range(1, _VERSION + 1):
+                raise InputError(f"{path} was written by a newer toposhape. Upgrade, or choose another OUT.")
+            if event.get("format") != _FORMAT or "map" not in event:
+                raise damaged(path, number)
+            latest = event
+    return latest
+
+
+def _entries(path: Path, events: list[Event]) -> Iterator[Entry]:
+    """The events in today's format. A header that names another map than the last becomes an "edition" event."""
+    edition = events[0]["map"]
+    for number, event in enumerate(events, 1):
+        if "format" in event:
+            if event["map"] != edition:
+                edition = event["map"]
+                yield Entry(number, edition, {"event": "edition"})
+            continue
+        if "row" in event:  # format 1 decided one row at a time
+            event = {**event, "rows": [event["row"]]}
+        rows = event.get("rows", None if event.get("event") == "decide" else [])
+        if not isinstance(rows, list) or not all(isinstance(row, int) for row in rows):
+            raise damaged(path, number)
+        yield Entry(number, edition, event)
+
+
 def _make_way(path: Path, lines: list[bytes], overwrite: bool) -> None:
     """Refuse a journal that is not this map's, unless it is empty or may be copied aside."""
-    header = _parse(path, lines, 0)
-    if header.get("format") != _FORMAT:
-        raise damaged(path, 1)
-    if header.get("version") != _VERSION:
-        raise InputError(f"{path} was written by a newer toposhape. Upgrade, or choose another OUT.")
     if len(lines) == 1:
         return
     if not overwrite:
         raise InputError(
-            f"{path} holds decisions about another map: its polygons, their order or their codes differ. Give the "
-            "same input and options as before, choose another OUT, or start afresh with `overwrite=True`."
+            f"{path} holds decisions about another map: its polygons, their order or their codes differ, or only one "
+            "of the two is a sample. Give the same input and options as before, carry the decisions to a new edition "
+            "with `id=`, choose another OUT, or start afresh with `overwrite=True`."
         )
     aside = next(name for number in count(1) if not (name := path.with_name(f"{path.name}.{number}")).exists())
     with aside.open("xb") as copy:
@@ -97,13 +147,13 @@ def _make_way(path: Path, lines: list[bytes], overwrite: bool) -> None:
     notice(f"The decisions about the earlier map are now in {aside}.")
 
 
-def _parse(path: Path, lines: list[bytes], number: int) -> Event:
+def _parse(path: Path, line: bytes, number: int) -> Event:
     try:
-        event = json.loads(lines[number])
+        event = json.loads(line)
     except ValueError:
         event = None
     if not isinstance(event, dict):
-        raise damaged(path, number + 1)
+        raise damaged(path, number)
     return event
 
 

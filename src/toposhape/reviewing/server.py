@@ -12,11 +12,11 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.serving import WSGIRequestHandler, make_server
 
 from toposhape.errors import InputError, ToposhapeError
-from toposhape.reports.map_data import polygon_data
-from toposhape.reports.page import render
+from toposhape.reviewing.pages import ReviewPage, refusal_page
 from toposhape.reviewing.session import Session
 
 _LOOPBACK = "127.0.0.1"
+_LONGEST_REQUEST = 4_000_000  # bytes: enough to name every polygon of a page
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -36,10 +36,10 @@ def listen(port: int) -> socket.socket:
 
 
 @contextmanager
-def serve(session: Session, listener: socket.socket, on_finish: Callable[[], None]) -> Iterator[str]:
+def serve(session: Session, page: ReviewPage, listener: socket.socket, on_finish: Callable[[], None]) -> Iterator[str]:
     """Serve in the background for the length of the block, and yield the page's address."""
     token = secrets.token_urlsafe(24)
-    app = create_app(session, token, on_finish)
+    app = create_app(session, page, token, on_finish)
     server = make_server(_LOOPBACK, 0, app, threaded=True, request_handler=_Unlogged, fd=listener.fileno())
     threading.Thread(target=server.serve_forever, args=[0.1], daemon=True).start()
     try:
@@ -48,12 +48,12 @@ def serve(session: Session, listener: socket.socket, on_finish: Callable[[], Non
         server.shutdown()
 
 
-def create_app(session: Session, token: str, on_finish: Callable[[], None]) -> Flask:
+def create_app(session: Session, page: ReviewPage, token: str, on_finish: Callable[[], None]) -> Flask:
     """The token is in the path, not in a cookie: a browser sends cookies to every port of a host."""
     app = Flask(__name__, static_folder=None)
     # A page whose own name has been pointed at this machine still sends that name as the Host.
-    app.config.update(TRUSTED_HOSTS=[_LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=10_000)
-    app.register_blueprint(_routes(session, on_finish), url_prefix=f"/{token}")
+    app.config.update(TRUSTED_HOSTS=[_LOOPBACK, "localhost"], MAX_CONTENT_LENGTH=_LONGEST_REQUEST)
+    app.register_blueprint(_routes(session, page, on_finish), url_prefix=f"/{token}")
 
     @app.before_request
     def refuse_strangers() -> None:
@@ -69,25 +69,20 @@ def create_app(session: Session, token: str, on_finish: Callable[[], None]) -> F
         response.headers.update(_HEADERS)
         return response
 
-    app.register_error_handler(HTTPException, lambda error: ({"problem": error.description}, error.code))
+    @app.errorhandler(HTTPException)
+    def explain(error: HTTPException) -> tuple[Any, int]:
+        is_visit = "text/html" in request.headers.get("Accept", "")  # by a person, and not by the page's script
+        return refusal_page().html if is_visit else {"problem": error.description}, error.code or 500
+
     for failure in (ToposhapeError, OSError):
         app.register_error_handler(failure, lambda error: ({"problem": str(error)}, 422))
     return app
 
 
-def _routes(session: Session, on_finish: Callable[[], None]) -> Blueprint:
+def _routes(session: Session, page: ReviewPage, on_finish: Callable[[], None]) -> Blueprint:
     routes = Blueprint("review", __name__)
-    polygons = polygon_data(session.excerpt)
-    page = render(
-        "reviewing/web/review.html",
-        script="reviewing/web/review.js",
-        title=f"Review of {session.source.name}",
-        omission=session.excerpt.omission,
-        credit=None,
-        out=session.out.name,
-    )
     routes.add_url_rule("/", "page", lambda: page.html)
-    routes.add_url_rule("/polygons", "polygons", lambda: polygons)
+    routes.add_url_rule("/polygons", "polygons", lambda: page.polygons)
 
     @routes.get("/changes")
     def changes() -> dict[str, Any]:
@@ -96,10 +91,33 @@ def _routes(session: Session, on_finish: Callable[[], None]) -> Blueprint:
     @routes.post("/decide")
     def decide() -> dict[str, Any]:
         match request.get_json():
-            case {"polygon": int(polygon), "name": str(name)}:
-                session.decide(polygon, name)
+            case {"polygons": [*polygons], "name": str(name), **more} if all(type(each) is int for each in polygons):
+                session.decide(polygons, name, may_add=more.get("isNew") is True)
             case _:
-                abort(400, "A decision needs a polygon and the name of a class.")
+                abort(400, "A decision needs a list of polygons and the name of a class.")
+        return changes()
+
+    @routes.post("/skip")
+    def skip() -> dict[str, Any]:
+        match request.get_json():
+            case {"polygon": int(polygon)}:
+                session.skip(polygon)
+            case _:
+                abort(400, "Say which polygon to skip.")
+        return changes()
+
+    @routes.post("/rename")
+    def rename() -> dict[str, Any]:
+        match request.get_json():
+            case {"old": str(old), "name": str(name)}:
+                session.rename(old, name)
+            case _:
+                abort(400, "Give a class's old name and its new one.")
+        return changes()
+
+    @routes.post("/model")
+    def save_model() -> dict[str, Any]:
+        session.save_model()
         return changes()
 
     @routes.post("/undo")

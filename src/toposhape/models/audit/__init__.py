@@ -6,6 +6,6 @@ the map, then turns that into the probability that the code is wrong.
 
 from toposhape.models.audit.inspection import Inspection, cross_fit
 from toposhape.models.audit.label_noise import NoiseModel
-from toposhape.models.audit.reasons import reasons_for
+from toposhape.models.audit.reasons import Reasons
 
-__all__ = ["Inspection", "NoiseModel", "cross_fit", "reasons_for"]
+__all__ = ["Inspection", "NoiseModel", "Reasons", "cross_fit"]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from toposhape.files.class_map import class_names, label_text
 from toposhape.files.columns import listed
 from toposhape.models.audit.inspection import Inspection, cross_fit
 from toposhape.models.audit.label_noise import NoiseModel
-from toposhape.models.audit.reasons import reasons_for
+from toposhape.models.audit.reasons import Reasons
 from toposhape.models.base import Model
 from toposhape.models.notices import MATCH_CODES, announce_drift, announce_unknown_codes
 from toposhape.pipeline import Map
@@ -75,7 +76,11 @@ class Judgement:
     noise: NoiseModel
 
     def reasons(self, rows: slice) -> pa.Array:
-        return reasons_for(self.outputs, self.codes, self.classes, rows)
+        return self._reasons.of(rows)
+
+    @cached_property
+    def _reasons(self) -> Reasons:
+        return Reasons(self.outputs, self.codes, self.classes)
 
     def estimate(self, area: Bools | None) -> ErrorEstimate:
         judged = ~np.isnan(self.suspicion) & (True if area is None else area)

@@ -1,64 +1,131 @@
-"""An audit's findings in plain words."""
-
-from collections.abc import Mapping
+"""An audit's findings in plain words: what a polygon looks like, and what is odd about it for its given class."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toposhape.arrays import Array, Floats, Ints
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.files import text_array, to_arrow
 from toposhape.files.class_map import class_names
+from toposhape.tiles import Bundle
 
-_STRIP = 4  # times as long as wide
+_MOST_SAMPLED = 200_000
+_FEWEST_MEMBERS = 20  # of a class, for anything to be called usual for it
+_USUAL = (5, 95)  # percentiles
+_LEAST_EXCESS = 1.1  # times the end of the usual range
+_RARE = 0.03
+_BANDS = 4  # of the share of an edge
+_LEAST_SECOND_SHARE = 0.1
+_SIZE_ODDITIES = [
+    ". Small for its code: 9 in 10 are ",
+    ". Large for its code: 9 in 10 are ",
+    ". Narrow for its code: mean width ",
+    ". Wide for its code: mean width ",
+]
+_REMARKS = [
+    "",
+    ". Such an edge is rare for its code",
+    ". Too few polygons have its code to say what is usual",
+    ". Its size and edge are not unusual for its code",
+]
 
 
-def reasons_for(outputs: Mapping[str, Array], codes: Ints, classes: pa.Array, rows: slice) -> pa.Array:
-    """A sentence for each coded row, such as "Looks like path, not road: 2 m wide and 60 m long, between ..."."""
-    chances, given = outputs["probabilities"][rows], codes[rows]
-    suggested, (first, second) = chances.argmax(axis=1), outputs["neighbours"][rows, :2].T
-    names = class_names(classes)
-    # One list of endings serves all the rows: those that agree, then each class that is known, then each that is not.
-    verdicts = [", as coded"] + [
-        f", not {name}" if code < chances.shape[1] else f" (the model does not know {name})"
-        for code, name in enumerate(names)
-    ]
-    settings = [
-        ", with no coded neighbour",
-        *(f", next to {name}" for name in names),
-        *(f", between {name}" for name in names),
-    ]
-    pieces = [
-        _pick([f"Looks like {name}" for name in names], np.where((given < 0) | np.isnan(chances[:, 0]), -1, suggested)),
-        _pick([f"{verdict}: " for verdict in verdicts], np.where(suggested == given, 0, given + 1)),
-        *_size_in_words(*outputs["size"][rows].T),
-        _pick(settings, first + 1 + len(names) * (second >= 0)),
-        _pick(["", *(f" and {name}" for name in names)], second + 1),
-    ]
-    return pc.binary_join_element_wise(*pieces, text_array([""])[0])
+class Reasons:
+    """Words the outputs of an `Inspection`. What is usual for a class is measured on the same map."""
+
+    def __init__(self, outputs: Bundle, codes: Ints, classes: pa.Array) -> None:
+        self._outputs, self._codes, self._names = outputs, codes, class_names(classes)
+        rows = np.flatnonzero((codes >= 0) & (outputs["size"][:, 0] > 0))
+        rows = rows[:: 1 + len(rows) // _MOST_SAMPLED]
+        members = np.bincount(codes[rows], minlength=len(classes))
+        sizes = _sizes(outputs["size"][rows])
+        self._usual = np.full((len(classes), 2, 2), np.nan)  # by class, measure and end of the range
+        for code in np.flatnonzero(members >= _FEWEST_MEMBERS):
+            self._usual[code] = np.percentile(sizes[codes[rows] == code], _USUAL, axis=0).T
+
+        # By class, neighbours' class and band: how many have at least that much of their edge along such neighbours.
+        counts = np.zeros((len(classes), len(classes) + 1, _BANDS), np.int32)
+        np.add.at(counts, (codes[rows, None], outputs["neighbours"][rows], _band(outputs["edge_shares"][rows])), 1)
+        at_least, members = np.cumsum(counts[..., ::-1], axis=2)[..., ::-1], members[:, None, None]
+        self._is_rare = (members >= _FEWEST_MEMBERS) & (at_least - 1 < _RARE * members)
+
+    def of(self, rows: slice) -> pa.Array:
+        """A sentence or two for each coded row, such as "Looks like path, not road: 31 m², with 98% of its edge..."."""
+        chances, given = self._outputs["probabilities"][rows], self._codes[rows]
+        suggested, sizes = chances.argmax(axis=1), _sizes(self._outputs["size"][rows])
+        neighbours, shares = self._outputs["neighbours"][rows, :2], self._outputs["edge_shares"][rows, :2]
+        # One list of endings serves all the rows: those that agree, then each class that is known or is not.
+        verdicts = [", as coded: "] + [
+            f", not {name}: " if code < chances.shape[1] else f" (the model does not know {name}): "
+            for code, name in enumerate(self._names)
+        ]
+        is_judged = (given >= 0) & ~np.isnan(chances[:, 0])
+        return _joined(
+            _pick([f"Looks like {name}" for name in self._names], np.where(is_judged, suggested, -1)),
+            _pick(verdicts, np.where(suggested == given, 0, given + 1)),
+            _number(sizes[:, 0]),
+            " m², with ",
+            self._edges(neighbours, shares),
+            self._oddity(given, sizes, neighbours[:, 0], shares[:, 0], suggested != given),
+        )
+
+    def _edges(self, neighbours: Ints, shares: Floats) -> pa.Array:
+        percents = np.clip(np.rint(100 * np.nan_to_num(shares)), 1, 100).astype(int)
+        percents[:, 1] = np.minimum(percents[:, 1], 100 - percents[:, 0])  # rounding or an overlap could make over 100
+        first, second = (_pick([f"{percent}%" for percent in range(101)], column) for column in percents.T)
+        second_named = np.where(percents[:, 1] >= 100 * _LEAST_SECOND_SHARE, neighbours[:, 1], -1)
+        main = _joined(first, " of its edge along ", _pick(self._names, neighbours[:, 0]))
+        other = _joined(" and ", second, " along ", _pick(self._names, second_named))
+        return _joined(_or(main, "no coded neighbour"), _or(other, ""))
+
+    def _oddity(self, given: Ints, sizes: Floats, neighbour: Ints, share: Floats, differs: Bools) -> pa.Array:
+        """The size that is furthest outside the class's usual range, or else a rare neighbour."""
+        usual = self._usual[given]
+        excess = np.nan_to_num(np.stack([usual[..., 0] / sizes, sizes / usual[..., 1]], axis=2)).reshape(-1, 4)
+        worst, is_odd = excess.argmax(axis=1), excess.max(axis=1) > _LEAST_EXCESS
+        is_width = worst // 2
+        low, high = usual[np.arange(len(given)), is_width].T
+        own_width = _joined(_number(sizes[:, 1]), _pick([" m, where 9 in 10 are "], is_width - 1))
+        size = _joined(
+            _pick(_SIZE_ODDITIES, np.where(is_odd, worst, -1)),
+            _or(own_width, ""),
+            _number(low),
+            " to ",
+            _number(high),
+            _pick([" m²", " m"], is_width),
+        )
+        is_rare = (neighbour >= 0) & self._is_rare[given, neighbour, _band(share)]
+        return pc.coalesce(size, _pick(_REMARKS, np.select([is_rare, ~differs, np.isnan(low)], [1, 0, 2], 3)))
+
+
+def _sizes(areas_and_perimeters: Floats) -> Floats:
+    """Area and mean width, as `describe` and the pages give them. NaN for a row with no polygon."""
+    area, perimeter = np.where(areas_and_perimeters > 0, areas_and_perimeters, np.nan).T.astype(float)
+    return np.column_stack([area, 2 * area / perimeter])
+
+
+def _band(shares: Floats) -> Ints:
+    return np.minimum(np.nan_to_num(shares) * _BANDS, _BANDS - 1).astype(np.int8)
 
 
 def _pick(texts: list[str], choices: Ints) -> pa.Array:
+    """Null where the choice is negative."""
     return text_array(texts).take(to_arrow(choices, null=choices < 0))
 
 
-def _size_in_words(area: Floats, perimeter: Floats) -> list[pa.Array]:
-    """A strip is as wide and long as the rectangle with its area and perimeter, however it winds."""
-    length = perimeter / 4 + np.sqrt(np.maximum(perimeter**2 / 16 - area, 0))
-    width = area / np.maximum(length, 1e-9)
-    is_strip = length > _STRIP * width
-    kind = is_strip.astype(np.int8)
-    return [
-        _number(np.where(is_strip, width, area)),
-        _pick([" m²", " m wide and "], kind),
-        pc.if_else(to_arrow(is_strip), _number(length), text_array([""])[0]),
-        _pick(["", " m long"], kind),
-    ]
+def _joined(*pieces: pa.Array | str) -> pa.Array:
+    """Null where any piece is."""
+    return pc.binary_join_element_wise(*(text_array([p])[0] if isinstance(p, str) else p for p in [*pieces, ""]))
+
+
+def _or(texts: pa.Array, otherwise: str) -> pa.Array:
+    return pc.coalesce(texts, text_array([otherwise])[0])
 
 
 def _number(values: Floats) -> pa.Array:
-    """Whole numbers, or tenths below three."""
-    tenths = np.maximum(np.round(np.minimum(values, 1e17) * 10), 1).astype(np.int64)
-    wholes = to_arrow(np.where(tenths < 30, tenths // 10, (tenths + 5) // 10)).cast(pa.string())
-    fractions = _pick(["", *(f".{digit}" for digit in range(1, 10))], np.where(tenths < 30, tenths % 10, 0))
-    return pc.binary_join_element_wise(wholes, fractions, text_array([""])[0])
+    """Whole numbers from ten, tenths from one, and hundredths below that."""
+    values = np.clip(np.nan_to_num(values), 0.01, 1e15)
+    step = np.select([values >= 10, values >= 1], [100, 10], 1)
+    wholes, hundredths = np.divmod(np.rint(values * 100 / step).astype(np.int64) * step, 100)
+    fractions = [f".{fraction:02}".rstrip("0.") for fraction in range(100)]
+    return _joined(to_arrow(wholes).cast(pa.string()), _pick(fractions, hundredths))

@@ -22,6 +22,11 @@ export class Camera {
     return [(x - this.left) * this.zoom, (y - this.top) * this.zoom];
   }
 
+  /** The box on the grid between two opposite corners in pixels. */
+  boxBetween([x, y, toX, toY]) {
+    return [...this.toGrid(Math.min(x, toX), Math.min(y, toY)), ...this.toGrid(Math.max(x, toX), Math.max(y, toY))];
+  }
+
   /** Centred on a box, which fills the given share of the view. */
   fitted([left, top, right, bottom], share) {
     const zoom = share * Math.min(this.width / (right - left + 1), this.height / (bottom - top + 1));

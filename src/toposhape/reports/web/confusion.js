@@ -1,14 +1,14 @@
-import { byId, element, span, swatch, whole } from "./dom.js";
+import { byId, chip, element, whole } from "./dom.js";
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact" });
 
 /** Fill in the confusion matrix. A click on a cell hands `onFilter` a test for that cell's polygons. */
-export function showConfusion({ groups, groupOf, counts }, { columns }, onFilter) {
+export function showConfusion({ groups, groupOf, counts }, { columns }, verb, onFilter) {
   const worst = Math.max(1, ...counts.flatMap((row, given) => row.filter((_, predicted) => predicted !== given)));
 
   function cell(count, given, predicted) {
     if (!count) return element("td");
-    const name = `Given ${groups[given].name}, predicted ${groups[predicted].name}`;
+    const name = `Given ${groups[given].name}, ${verb} ${groups[predicted].name}`;
     const test = (polygon) =>
       groupOf[columns.given[polygon]] === given && groupOf[columns.predicted[polygon]] === predicted;
     const title = `${name}: ${whole(count)}`;
@@ -20,15 +20,13 @@ export function showConfusion({ groups, groupOf, counts }, { columns }, onFilter
     return element("td", {}, button);
   }
 
-  const heading = (scope, { name, colour }) =>
-    element("th", { scope, title: name }, element("div", {}, span("name", name), swatch(colour)));
-  const corner = element("td", { className: "corner muted" }, "predicted →", element("br"), "given ↓");
+  const heading = (scope, group) => element("th", { scope }, chip(group));
+  const corner = element("td", { className: "corner muted" }, `${verb} →`, element("br"), "given ↓");
   const rows = counts.map((row, given) =>
     element("tr", {}, heading("row", groups[given]), ...row.map((count, predicted) => cell(count, given, predicted))),
   );
-  const table = byId("confusion");
-  table.style.setProperty("--columns", groups.length);
-  table.replaceChildren(element("tr", {}, corner, ...groups.map((group) => heading("col", group))), ...rows);
+  const headings = element("tr", {}, corner, ...groups.map((group) => heading("col", group)));
+  byId("confusion").replaceChildren(headings, ...rows);
 }
 
 export function markConfusion(filter) {

@@ -1,32 +1,39 @@
+import { Basemap } from "./basemap.js";
 import { byId, chip, element, span, whole } from "./dom.js";
 import { Shapes } from "./shapes.js";
 import { Viewer } from "./viewer.js";
 
-const SCALE_BAR_PIXELS = 180;
+const SCALE_BAR_PIXELS = 130;
 
-/** The map of map.html, with its choice of themes, its legend and its scale bar. */
+/** The map of map.html, with its choice of themes, its legend, its scale bar and any imagery. */
 export class ThematicMap {
-  #theme;
   #filter = null;
+  #basemap = null;
 
-  /** `landmarks` are polygons to emphasise in every theme. */
-  constructor(polygons, findings, { onClick, onFilter = () => {}, landmarks = [] }) {
-    Object.assign(this, { findings, onFilter, landmarks: new Set(landmarks) });
-    byId("legend").open = innerWidth > 640;
-    this.shapes = new Shapes(polygons);
-    this.viewer = new Viewer(byId("map"), this.shapes, { onClick, onMove: (camera) => this.#showScale(camera) });
+  /** `landmarks` are polygons to emphasise in every theme. The other handlers are the viewer's. */
+  constructor(polygons, findings, { onFilter = () => {}, landmarks = [], ...handlers }) {
+    Object.assign(this, { findings, onFilter, landmarks: new Set(landmarks), shapes: new Shapes(polygons) });
+    this.viewer = new Viewer(byId("map"), this.shapes, { ...handlers, onDraw: (...view) => this.#follow(...view) });
+    if (polygons.basemap) {
+      this.#basemap = new Basemap(byId("imagery"), polygons.basemap, this.shapes.degrees, () => this.viewer.redraw());
+      byId("show-imagery").onchange = () => this.recolour();
+    }
     byId("zoom-in").onclick = () => this.viewer.zoomBy(2);
     byId("zoom-out").onclick = () => this.viewer.zoomBy(0.5);
     byId("zoom-home").onclick = () => this.viewer.flyHome();
     byId("filter").onclick = () => this.filterBy(null);
-    this.#theme = findings.themes[0].name;
+    byId("theme").replaceChildren(...findings.themes.map(({ name, title }) => new Option(title, name)));
+    byId("theme").onchange = () => {
+      byId("legend").open = true;
+      this.recolour();
+    };
     this.recolour();
   }
 
-  /** Mark a polygon, or none, and bring it into view if asked. */
-  select(polygon, { fly = false } = {}) {
-    this.viewer.select(polygon);
-    if (fly) this.viewer.flyTo(this.shapes.box(polygon), 0.5);
+  /** Mark these polygons, and bring them into view if asked. */
+  select(polygons, { fly = false } = {}) {
+    this.viewer.select(polygons);
+    if (fly && polygons.length) this.viewer.flyTo(this.shapes.boxRound(polygons), 0.6);
   }
 
   /** Fade all but the polygons that pass `filter.test`. Null, or the same filter again, shows all. */
@@ -39,24 +46,17 @@ export class ThematicMap {
   /** Show the findings as they now stand. */
   recolour() {
     const { themes, columns } = this.findings;
-    const theme = themes.find(({ name }) => name === this.#theme) ?? themes[0];
+    const theme = themes.find(({ name }) => name === byId("theme").value) ?? themes[0];
     const keys = columns[`theme ${theme.name}`];
+    const colours = theme.legend.map(({ colour }) => colour);
     const only = this.#filter?.test;
     const emphasised = only ?? ((polygon) => keys[polygon] < theme.dotted || this.landmarks.has(polygon));
-    this.viewer.setStyle({ keys, colours: theme.legend.map(({ colour }) => colour), only, emphasised });
-    byId("themes").replaceChildren(...themes.map(({ name }) => this.#themeButton(name, name === theme.name)));
+    const hollow = Boolean(byId("show-imagery")?.checked);
+    this.viewer.setStyle({ keys, colours, only, emphasised, hollow });
+    byId("imagery").hidden = !hollow;
     byId("filter").hidden = !this.#filter;
     byId("filter-name").textContent = this.#filter?.name;
     this.#showLegend(theme, keys);
-  }
-
-  #themeButton(name, ariaPressed) {
-    const onclick = () => {
-      this.#theme = name;
-      this.recolour();
-      byId("themes").querySelector("[aria-pressed=true]").focus();
-    };
-    return element("button", { ariaPressed, onclick }, name);
   }
 
   #showLegend(theme, keys) {
@@ -69,7 +69,13 @@ export class ThematicMap {
       const properties = { ariaPressed: this.#filter?.name === name, onclick: () => this.filterBy({ name, test }) };
       return element("button", properties, chip(entry), span("muted", whole(counts[key])));
     });
-    byId("legend").replaceChildren(element("summary", {}, theme.title), ...entries);
+    byId("legend-meaning").textContent = theme.meaning;
+    byId("legend-entries").replaceChildren(...entries);
+  }
+
+  #follow(camera, moving) {
+    this.#showScale(camera);
+    byId("no-imagery").hidden = byId("imagery").hidden || !this.#basemap.draw(camera, !moving);
   }
 
   #showScale(camera) {
@@ -77,9 +83,7 @@ export class ThematicMap {
     const most = SCALE_BAR_PIXELS * metresPerPixel;
     const power = 10 ** Math.floor(Math.log10(most));
     const metres = power * [5, 2, 1].find((multiple) => multiple * power <= most);
-    const [length, unit] = metres < 1000 ? [metres, "m"] : [metres / 1000, "km"];
     byId("scale").style.width = `${metres / metresPerPixel}px`;
-    byId("scale-half").textContent = whole(length / 2);
-    byId("scale-end").textContent = `${whole(length)} ${unit}`;
+    byId("scale").textContent = metres < 1000 ? `${whole(metres)} m` : `${whole(metres / 1000)} km`;
   }
 }

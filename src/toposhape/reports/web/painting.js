@@ -1,7 +1,7 @@
-const PAPER = "#fbfaf7";
 const OUTLINE = "45 38 30";
 const LEAST_OUTLINED_PIXELS = 30;
 const VERTICES_PER_BATCH = 3000;
+const LEAST_HOLLOW_PIXELS = 24;
 const MOST_MARKERS = 3000;
 
 /** Size a canvas to the camera at the screen's full resolution, and clear it. */
@@ -14,11 +14,6 @@ export function blankContext(canvas, { width, height }, options) {
   return context;
 }
 
-export function fillWithPaper(context, { width, height }) {
-  context.fillStyle = PAPER;
-  context.fillRect(0, 0, width, height);
-}
-
 /** A pale, greyish form of a hex colour: enough to read the surroundings by, too little to draw the eye. */
 function faded(colour) {
   const channels = colour.match(/\w\w/g).map((digits) => Math.round(0.22 * parseInt(digits, 16) + 0.78 * 243));
@@ -29,7 +24,7 @@ function faded(colour) {
  * One picture of the map, painted a few milliseconds at a time so that the page never stalls.
  *
  * In a style, `keys` holds each polygon's position in `colours`. Polygons that fail the optional test `only` are faded,
- * and those that pass `emphasised` can be found at any scale.
+ * and those that pass `emphasised` can be found at any scale. A `hollow` style leaves imagery to show through.
  */
 export class Painting {
   #next = 0;
@@ -66,7 +61,9 @@ export class Painting {
   showIn(context, camera) {
     const ratio = camera.zoom / this.camera.zoom;
     const [x, y] = camera.toPixels(this.camera.left, this.camera.top);
-    context.drawImage(this.canvas, x, y, this.camera.width * ratio, this.camera.height * ratio);
+    const place = [x, y, this.camera.width * ratio, this.camera.height * ratio];
+    if (this.done) context.clearRect(...place);
+    context.drawImage(this.canvas, ...place);
   }
 
   #begin() {
@@ -96,15 +93,23 @@ export class Painting {
       return;
     }
     shapes.trace(context, polygon, camera);
-    context.fill("evenodd");
+    if (this.style.hollow && width + height > LEAST_HOLLOW_PIXELS) this.#lineInside();
+    else context.fill("evenodd");
     if (width + height > this.leastOutlined) context.stroke();
+  }
+
+  /** A band of the fill's colour on the inner side of the path, so that neighbours' colours both show. */
+  #lineInside() {
+    const { context } = this;
+    context.save();
+    context.clip("evenodd");
+    Object.assign(context, { strokeStyle: context.fillStyle, lineWidth: 5 }).stroke();
+    context.restore();
   }
 
   #finish() {
     const picked = this.polygons.filter(this.style.emphasised);
     if (picked.length <= MOST_MARKERS) picked.forEach((polygon) => this.#emphasise(polygon));
-    this.context.globalCompositeOperation = "destination-over";
-    fillWithPaper(this.context, this.camera);
   }
 
   /** Outline a picked polygon, or put a dot on it if it is too small to find. */

@@ -1,74 +1,102 @@
+import { Card, findingOf } from "./card.js";
 import { markConfusion, showConfusion } from "./confusion.js";
-import { detailsOf, nameOf } from "./details.js";
-import { byId, chip, element, percent, span, whole } from "./dom.js";
+import { byId, chip, isTyping, percent, span, whole } from "./dom.js";
+import { Exporter } from "./export.js";
+import { Finder } from "./finder.js";
 import { ThematicMap } from "./map.js";
+import { revealCard, showPane } from "./panes.js";
+import { Ranking } from "./ranking.js";
 import { unpack } from "./unpack.js";
 
-const { polygons, findings, confusion, doubt, doubtful, listLength } = await unpack(JSON.parse(byId("data").text));
+const { polygons, findings, confusion, doubt, doubtful, wording } = await unpack(JSON.parse(byId("data").text));
 byId("data").remove();
-const { classes, columns } = findings;
+const { classes, columns, origins } = findings;
+const { caption, class_field: classField, list_heading: listHeading } = wording;
+const visit = (polygon) => select(polygon, { fly: true });
+
 // Seen from afar, an excerpt of a large map is only specks.
-const landmarks = byId("omission") ? doubtful : [];
-const map = new ThematicMap(polygons, findings, { onClick: select, onFilter: showFiltered, landmarks });
-const listRule = byId("list-rule").textContent;
+const landmarks = polygons.isExcerpt ? doubtful : [];
+const map = new ThematicMap(polygons, findings, { onClick: (polygon) => select(polygon), onFilter: showFiltered, landmarks });
+const card = new Card(polygons, map.shapes, findings, { codeOf, onChoose: visit });
+const finder = new Finder(polygons, map.shapes, visit);
+const ranking = new Ranking(listEntry, visit);
+const exporter = new Exporter(map.shapes, exportedFields());
+
+/** The best that is known of a polygon's class: its given code on a map that has codes, or else the prediction. */
+function codeOf(polygon) {
+  return classField === "fault" ? -1 : (columns.given ?? columns.predicted)[polygon];
+}
 
 function select(polygon, options) {
-  map.select(polygon, options);
-  byId("card").hidden = polygon === null;
-  for (const entry of byId("list").children) entry.ariaCurrent = entry.polygon === polygon;
-  if (polygon === null) return;
-  const codes = [
-    ["Given", columns.given?.[polygon]],
-    [columns.suspicion ? "Suggested" : columns.given ? "Predicted" : "Class", columns.predicted[polygon]],
-  ];
-  byId("details").replaceChildren(...detailsOf(polygon, polygons, findings, codes));
+  finder.linked = polygon;
+  if (polygon === null) card.clear();
+  else showCard(polygon);
+  ranking.mark(polygon);
+  map.select(polygon === null ? [] : [polygon], options);
 }
 
-function listEntry(polygon, rank) {
-  const [given, predicted] = [columns.given?.[polygon], columns.predicted[polygon]];
-  const codes = [...new Set([given, predicted])].filter((code) => code >= 0).map((code) => chip(classes[code]));
-  if (codes.length === 2) codes.splice(1, 0, span("muted", "→"));
+function showCard(polygon) {
+  const finding = findingOf(findings, polygon);
+  const origin = origins[finding.origin] ?? "predicted";
+  const heading = origin === "predicted" ? caption : origin[0].toUpperCase() + origin.slice(1);
+  card.show(polygon, finding, card.classRows([["Given", finding.given], [heading, finding.predicted]]));
+  revealCard();
+}
+
+function listEntry(polygon) {
+  const codes = new Set([columns.given?.[polygon], columns.predicted[polygon]]);
+  const [first, second] = [...codes].filter((code) => code >= 0).map((code) => chip(classes[code]));
   const score = (columns.suspicion ?? columns.confidence)[polygon];
-  return element(
-    "button",
-    { polygon, onclick: () => select(polygon, { fly: true }) },
-    span("rank muted", rank + 1),
-    span("codes", ...codes),
+  return [
+    span("codes", first ?? "", second ? span("change", span("muted", "→ "), second) : ""),
     span("score", Number.isNaN(score) ? "" : columns.suspicion ? score.toFixed(2) : percent(score)),
-    span("note name muted", columns.reason?.[polygon] ?? nameOf(polygons, polygon)),
-  );
-}
-
-function showList(listed, rule) {
-  byId("list-rule").textContent = rule;
-  byId("list").replaceChildren(...listed.slice(0, listLength).map(listEntry));
-  byId("list").scrollTop = 0;
+    span("note", card.nameOf(polygon)),
+  ];
 }
 
 function showFiltered(filter) {
   markConfusion(filter);
-  if (!filter) return showList(doubtful, listRule);
-  const matches = Array.from(doubt.keys()).filter(filter.test);
-  const total = filter.count > matches.length ? ` of ${whole(filter.count)} on this page` : "";
-  matches.sort((a, b) => doubt[b] - doubt[a]);
-  showList(matches, `${filter.name} (${whole(matches.length)}${total})`);
+  showPane("list");
+  if (!filter) return ranking.show(doubtful, listHeading);
+  const matches = [...doubt.keys()].filter(filter.test).sort((a, b) => doubt[b] - doubt[a]);
+  const part = filter.count > matches.length ? ` (${whole(matches.length)} of ${whole(filter.count)} are on this page)` : "";
+  ranking.show(matches, filter.name + part);
   select(null);
   if (matches.length) map.viewer.flyTo(map.shapes.boxRound(matches), 0.85);
 }
 
-byId("list").onkeydown = (event) => {
-  const entry = { ArrowDown: event.target.nextElementSibling, ArrowUp: event.target.previousElementSibling }[event.key];
-  if (!entry) return;
-  event.preventDefault();
-  entry.focus();
-  entry.click();
-};
-document.onkeydown = ({ key }) => {
-  if (key !== "Escape") return;
-  if (byId("card").hidden) map.filterBy(null);
-  else select(null);
-};
-byId("close").onclick = () => select(null);
+function exportedFields() {
+  const className = (code) => classes[code]?.name;
+  const share = (value) => Number(value.toFixed(4));
+  const fields = [
+    [polygons.idName, polygons.ids],
+    ["given", columns.given, className],
+    [classField, columns.predicted, className],
+    ["pred_conf", columns.confidence.some(Number.isFinite) && columns.confidence, share],
+    ["pred_from", columns.origin, (origin) => origins[origin]],
+    ["suspicion", columns.suspicion, share],
+    ["reason", columns.reason],
+    ...polygons.attributes.map(({ name, values }) => [name, values]),
+  ];
+  return fields
+    .filter(([, values]) => values)
+    .map(([name, values, written = (value) => value]) => [name, (polygon) => written(values[polygon])]);
+}
 
-if (confusion) showConfusion(confusion, findings, (filter) => map.filterBy(filter));
-showList(doubtful, listRule);
+const fileName = () => byId("list-heading").textContent.replace(/[^\p{L}\p{N}]+/gu, "-").toLowerCase().slice(0, 100);
+byId("export-csv").onclick = () => exporter.csv(ranking.polygons, fileName());
+byId("export-geojson").onclick = () => exporter.geojson(ranking.polygons, fileName());
+
+document.onkeydown = (event) => {
+  if (isTyping(event) || event.ctrlKey || event.metaKey || event.altKey) return;
+  const key = event.key.toLowerCase();
+  if (key === "n") ranking.step(1);
+  if (key === "p") ranking.step(-1);
+  if (key === "m") byId("map").focus();
+  if (key === "escape" && byId("details").hasChildNodes()) select(null);
+  else if (key === "escape") map.filterBy(null);
+};
+
+if (confusion) showConfusion(confusion, findings, caption.toLowerCase(), (filter) => map.filterBy(filter));
+ranking.show(doubtful, listHeading);
+if (finder.linked !== null) visit(finder.linked);

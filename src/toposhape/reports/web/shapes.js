@@ -1,13 +1,16 @@
+import { Georeference } from "./georeference.js";
+
 /** The polygons, largest first, on an integer grid whose y axis points down the screen. */
 export class Shapes {
-  constructor({ x, y, ringSizes, ringCounts, step, scale }) {
+  constructor({ x, y, ringSizes, ringCounts, isHole, step, scale, own, degrees }) {
     this.count = ringCounts.length;
     this.x = accumulate(x);
     this.y = accumulate(y);
     this.ringStarts = startsOf(ringSizes);
     this.firstRings = startsOf(ringCounts);
-    this.step = step;
-    this.scale = scale;
+    Object.assign(this, { isHole, step, scale });
+    this.own = own && new Georeference(own); // to the map's own coordinates
+    this.degrees = degrees && new Georeference(degrees);
     this.boxes = new Int32Array(4 * this.count);
     for (let polygon = 0; polygon < this.count; polygon++) this.#measureBox(polygon);
     this.extent = this.boxRound(ringCounts.keys());
@@ -56,9 +59,42 @@ export class Shapes {
     return found;
   }
 
+  /** The polygons that lie wholly inside a box. */
+  within([left, top, right, bottom]) {
+    return this.meeting([left, top, right, bottom]).filter((polygon) => {
+      const [west, north, east, south] = this.box(polygon);
+      return west >= left && north >= top && east <= right && south <= bottom;
+    });
+  }
+
   /** The smallest polygon that covers a point, or null. */
   at(x, y) {
-    return this.meeting([x, y, x, y]).findLast((polygon) => this.#covers(polygon, x, y)) ?? null;
+    const covers = (polygon) => this.#crossings(polygon, y).filter((crossing) => crossing > x).length % 2;
+    return this.meeting([x, y, x, y]).findLast(covers) ?? null;
+  }
+
+  /** A point inside the polygon, as its centroid need not be: the middle of its widest stretch at half its height. */
+  pointIn(polygon) {
+    const [left, top, right, bottom] = this.box(polygon);
+    const firstVertex = this.y[this.ringStarts[this.firstRings[polygon]]];
+    for (const y of [(top + bottom) / 2, firstVertex + 0.5, firstVertex - 0.5]) { // the first may pass between parts
+      const crossings = this.#crossings(polygon, y).sort((a, b) => a - b);
+      const widths = crossings.map((x, at) => (at % 2 ? -1 : crossings[at + 1] - x));
+      const widest = widths.indexOf(Math.max(...widths));
+      if (widest >= 0) return [crossings[widest] + widths[widest] / 2, y];
+    }
+    return [(left + right) / 2, top];
+  }
+
+  /** Each part as its outer ring and then its holes, and each ring as [x, y] vertices. */
+  parts(polygon) {
+    const parts = [];
+    for (let ring = this.firstRings[polygon]; ring < this.firstRings[polygon + 1]; ring++) {
+      const [start, stop] = this.ringStarts.subarray(ring, ring + 2);
+      if (!this.isHole[ring]) parts.push([]);
+      parts.at(-1).push(Array.from(this.x.subarray(start, stop), (x, at) => [x, this.y[start + at]]));
+    }
+    return parts;
   }
 
   /** True metres in a grid step near a point. On a map of a whole country that varies from place to place. */
@@ -107,16 +143,16 @@ export class Shapes {
     this.boxes.set([left, top, right, bottom], 4 * polygon);
   }
 
-  #covers(polygon, pointX, pointY) {
+  /** Where the polygon's rings cross a level line. */
+  #crossings(polygon, level) {
     const { x, y, ringStarts, firstRings } = this;
-    let inside = false;
+    const crossings = [];
     for (let ring = firstRings[polygon]; ring < firstRings[polygon + 1]; ring++) {
       for (let b = ringStarts[ring], a = ringStarts[ring + 1] - 1; b < ringStarts[ring + 1]; a = b++) {
-        if (y[a] > pointY === y[b] > pointY) continue;
-        if (pointX < x[a] + ((x[b] - x[a]) * (pointY - y[a])) / (y[b] - y[a])) inside = !inside;
+        if (y[a] > level !== y[b] > level) crossings.push(x[a] + ((x[b] - x[a]) * (level - y[a])) / (y[b] - y[a]));
       }
     }
-    return inside;
+    return crossings;
   }
 }
 

@@ -1,13 +1,14 @@
 import { Camera } from "./camera.js";
 import { listenForGestures } from "./gestures.js";
-import { Painting, blankContext, fillWithPaper } from "./painting.js";
+import { Painting, blankContext } from "./painting.js";
 
 const SLICE_MILLISECONDS = 14;
 const SETTLE_MILLISECONDS = 90;
 const FLIGHT_MILLISECONDS = 380;
 const VERTICES_WHILE_MOVING = 25000;
-const MOST_PIXELS_PER_METRE = 200;
-const CONTEXT_METRES = 75;
+const MOST_PIXELS_PER_METRE = 600;
+const CONTEXT_METRES = 60;
+const LEAST_SHARE = 0.16; // of the view, for a polygon that has been flown to
 
 /**
  * A map that pans and zooms.
@@ -17,7 +18,8 @@ const CONTEXT_METRES = 75;
  */
 export class Viewer {
   #style = null;
-  #selected = null;
+  #selected = [];
+  #frame = null; // the box that is being dragged out, in pixels
   #flight = null;
   #movedAt = 0;
   #frameRequested = false;
@@ -26,13 +28,20 @@ export class Viewer {
   #underway = null;
   #spareCanvas;
 
-  constructor(canvas, shapes, { onClick, onMove }) {
-    Object.assign(this, { canvas, shapes, onMove });
+  /** While `adds(event)` holds, a click is one that adds, and a drag hands `onFrame` the polygons inside it. */
+  constructor(canvas, shapes, { onClick, onDraw, onFrame, adds = () => false }) {
+    Object.assign(this, { canvas, shapes, onDraw });
     this.camera = this.#opening();
     listenForGestures(canvas, {
       pan: (x, y) => this.#jumpTo(this.camera.panned(x, y)),
       zoom: (factor, x, y) => this.zoomBy(factor, x, y),
-      click: (x, y) => onClick(shapes.at(...this.camera.toGrid(x, y))),
+      click: (x, y, adding) => onClick(shapes.at(...this.camera.toGrid(x, y)), adding),
+      frame: (corners, done) => {
+        this.#frame = corners;
+        this.redraw();
+        if (done) onFrame(shapes.within(this.camera.boxBetween(corners)));
+      },
+      adds,
     });
     let seen = canvas.clientWidth > 0; // a notebook may lay the page out only later
     new ResizeObserver(() => {
@@ -46,12 +55,17 @@ export class Viewer {
   setStyle(style) {
     this.#style = style;
     this.#underway = this.#overview = null;
-    this.#requestFrame();
+    this.redraw();
   }
 
-  select(polygon) {
-    this.#selected = polygon;
-    this.#requestFrame();
+  select(polygons) {
+    this.#selected = polygons;
+    this.redraw();
+  }
+
+  /** Resolves once any flight is over and the picture is sharp. */
+  async arrival() {
+    while (this.canvas.ariaBusy === "true") await new Promise(requestAnimationFrame);
   }
 
   zoomBy(factor, x = this.camera.width / 2, y = this.camera.height / 2) {
@@ -64,11 +78,28 @@ export class Viewer {
     this.#fly(this.#home());
   }
 
-  /** Bring a box into view, with enough round it to judge it by. */
+  /** Bring a box into view, with enough round it to judge it by, unless it would then be too small to make out. */
   flyTo(box, share) {
-    const fitted = this.camera.fitted(box, share);
-    const closest = (Math.min(fitted.width, fitted.height) * this.shapes.step) / CONTEXT_METRES;
-    this.#fly(fitted.with({ zoom: Math.min(fitted.zoom, closest) }));
+    const fitted = this.camera.with(this.#size()).fitted(box, share);
+    const withContext = (Math.min(fitted.width, fitted.height) * this.shapes.step) / CONTEXT_METRES;
+    const legible = Math.min((fitted.zoom * LEAST_SHARE) / share, MOST_PIXELS_PER_METRE * this.shapes.step);
+    this.#fly(fitted.with({ zoom: Math.min(fitted.zoom, Math.max(withContext, legible)) }));
+  }
+
+  redraw() {
+    this.canvas.ariaBusy = true;
+    if (this.#frameRequested) return;
+    this.#frameRequested = true;
+    requestAnimationFrame(() => {
+      this.#frameRequested = false;
+      this.#advanceFlight();
+      const moving = performance.now() - this.#movedAt < SETTLE_MILLISECONDS;
+      this.#advancePainting(moving);
+      this.#draw();
+      this.onDraw(this.camera, moving);
+      if (moving || !this.#isSharp() || !this.#overview?.done) this.redraw();
+      this.canvas.ariaBusy = Boolean(this.#flight) || !this.#isSharp();
+    });
   }
 
   #size() {
@@ -88,7 +119,7 @@ export class Viewer {
   #fly(end) {
     const duration = matchMedia("(prefers-reduced-motion: reduce)").matches ? 1 : FLIGHT_MILLISECONDS;
     this.#flight = { start: this.camera, end, since: performance.now(), duration };
-    this.#requestFrame();
+    this.redraw();
   }
 
   #jumpTo(camera) {
@@ -100,22 +131,7 @@ export class Viewer {
     this.camera = camera;
     this.#movedAt = performance.now();
     this.#underway = null;
-    this.#requestFrame();
-  }
-
-  #requestFrame() {
-    this.canvas.ariaBusy = true;
-    if (this.#frameRequested) return;
-    this.#frameRequested = true;
-    requestAnimationFrame(() => {
-      this.#frameRequested = false;
-      this.#advanceFlight();
-      this.#advancePainting();
-      this.#draw();
-      this.onMove(this.camera);
-      if (this.#flight || !this.#isSharp() || !this.#overview?.done) this.#requestFrame();
-      this.canvas.ariaBusy = Boolean(this.#flight) || !this.#isSharp();
-    });
+    this.redraw();
   }
 
   #isSharp() {
@@ -130,8 +146,7 @@ export class Viewer {
     if (progress === 1) this.#flight = null;
   }
 
-  #advancePainting() {
-    const moving = performance.now() - this.#movedAt < SETTLE_MILLISECONDS;
+  #advancePainting(moving) {
     if (this.#isSharp()) {
       this.#overview ??= new Painting(this.shapes, this.#style, this.#home());
       if (!moving && !this.#overview.done) this.#overview.advance(SLICE_MILLISECONDS);
@@ -149,23 +164,32 @@ export class Viewer {
 
   #draw() {
     const context = blankContext(this.canvas, this.camera);
-    fillWithPaper(context, this.camera);
     const paintings = this.#isSharp() ? [this.#finished] : [this.#overview, this.#finished, this.#underway];
     for (const painting of paintings) if (painting?.begun) painting.showIn(context, this.camera);
-    if (this.#selected !== null) this.#drawSelection(context);
+    for (const polygon of this.#selected) this.#drawSelected(context, polygon);
+    if (this.#frame) {
+      const [x, y, toX, toY] = this.#frame;
+      context.beginPath();
+      context.rect(x, y, toX - x, toY - y);
+      strokeCased(context, 1);
+    }
   }
 
-  /** A dark line in a white casing shows against every fill. A ring marks a polygon too small to see. */
-  #drawSelection(context) {
-    const [left, top, right, bottom] = this.shapes.box(this.#selected);
-    this.shapes.trace(context, this.#selected, this.camera);
-    if (Math.max(right - left, bottom - top) * this.camera.zoom < 16) {
+  /** A ring marks a lone polygon that is too small to see. */
+  #drawSelected(context, polygon) {
+    const [left, top, right, bottom] = this.shapes.box(polygon);
+    this.shapes.trace(context, polygon, this.camera);
+    if (this.#selected.length === 1 && Math.max(right - left, bottom - top) * this.camera.zoom < 16) {
       context.beginPath();
       context.arc(...this.camera.toPixels((left + right) / 2, (top + bottom) / 2), 15, 0, 2 * Math.PI);
     }
-    context.lineJoin = "round";
-    for (const [strokeStyle, lineWidth] of [["#fff", 6], ["#14171a", 2.5]]) {
-      Object.assign(context, { strokeStyle, lineWidth }).stroke();
-    }
+    strokeCased(context, 2.5);
+  }
+}
+
+/** A dark line in a white casing shows against every fill. */
+function strokeCased(context, width) {
+  for (const [strokeStyle, lineWidth] of [["#fff", width + 3.5], ["#14171a", width]]) {
+    Object.assign(context, { strokeStyle, lineWidth, lineJoin: "round" }).stroke();
   }
 }

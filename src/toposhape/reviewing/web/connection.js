@@ -1,5 +1,12 @@
 import { unpack } from "../../reports/web/unpack.js";
 
+const UNREACHABLE =
+  "Cannot reach the review, and trying again. If it was stopped, run the same command and open the address that it prints.";
+const SUPERSEDED = "The review has been started again. Open the new address that it printed; no decision is lost.";
+
+/** The review that made this page did not answer. */
+export class Disconnection extends Error {}
+
 /** The line to the server. It keeps `findings` and `state` up to date, taking one request at a time. */
 export class Connection {
   findings = null;
@@ -20,10 +27,10 @@ export class Connection {
 
   async #request(path, body) {
     const post = { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-    const response = await fetch(path, body && post).catch(() => {
-      throw new Error("The review has stopped. Run the same command again to go on from your last decision.");
-    });
-    const reply = await response.json();
+    const response = await fetch(path, body && post).catch(() => null);
+    if (response?.status === 403) throw new Disconnection(SUPERSEDED);
+    const reply = await response?.json().catch(() => null);
+    if (!reply) throw new Disconnection(UNREACHABLE);
     if (!response.ok) throw new Error(reply.problem);
     return unpack(reply);
   }

@@ -1,0 +1,98 @@
+import { blankContext } from "./painting.js";
+
+const TILE_PIXELS = 256;
+const DEEPEST_LEVEL = 21;
+const MOST_TILES_IN_VIEW = 200;
+const MOST_TILES_KEPT = 600;
+
+/**
+ * Imagery from an XYZ tile service, on a canvas of its own under the polygons.
+ *
+ * An address does not say how deep its tiles go, so wherever one is refused its parent is asked for.
+ */
+export class Basemap {
+  #tiles = new Map();
+
+  /** `degrees` is the georeference to longitude and latitude. `onLoad` is called as each tile arrives or fails. */
+  constructor(canvas, address, degrees, onLoad) {
+    Object.assign(this, { canvas, address, degrees, onLoad });
+  }
+
+  /** Draw what has arrived and, if `fetching`, ask for the rest. Returns whether the service has nothing here. */
+  draw(camera, fetching) {
+    const context = blankContext(this.canvas, camera);
+    const lines = this.#tilesIn(camera).map((tile) => this.#ancestry(tile, fetching));
+    const arrived = new Set(lines.map((line) => line.find(({ state }) => state === "loaded")).filter(Boolean));
+    for (const tile of [...arrived].sort((a, b) => a.level - b.level)) this.#drawTile(context, tile, camera);
+    return !arrived.size && lines.every((line) => line.length && line.every(({ state }) => state === "failed"));
+  }
+
+  #tilesIn(camera) {
+    const [left, top, right, bottom] = camera.box;
+    const corners = [[left, top], [right, top], [left, bottom], [right, bottom]];
+    const points = corners.map((corner) => toMercator(...this.degrees.fromGrid(...corner)));
+    const worldPixels = camera.width / Math.hypot(points[1][0] - points[0][0], points[1][1] - points[0][1]);
+    const level = Math.max(0, Math.min(DEEPEST_LEVEL, Math.round(Math.log2(worldPixels / TILE_PIXELS))));
+    const [columns, rows] = [0, 1].map((axis) => points.map((point) => Math.floor(point[axis] * 2 ** level)));
+    const tiles = [];
+    for (let row = Math.min(...rows); row <= Math.max(...rows); row++) {
+      for (let column = Math.min(...columns); column <= Math.max(...columns); column++) {
+        if (tiles.push({ level, column, row }) > MOST_TILES_IN_VIEW) return [];
+      }
+    }
+    return tiles;
+  }
+
+  /** Those of a tile and its ancestors that have been asked for, the deepest first. */
+  #ancestry({ level, column, row }, fetching) {
+    const line = [];
+    for (; level >= 0; level--, column >>= 1, row >>= 1) {
+      const address = this.#addressOf(level, column, row);
+      if (fetching && !this.#tiles.has(address) && line.every(({ state }) => state === "failed")) {
+        this.#fetch(address, { level, column, row });
+      }
+      if (this.#tiles.has(address)) line.push(this.#tiles.get(address));
+    }
+    return line;
+  }
+
+  #addressOf(level, column, row) {
+    const size = 2 ** level;
+    const values = { z: level, x: (column + size) % size, y: row, "-y": size - 1 - row };
+    return this.address.replace(/\{(z|x|-?y)\}/g, (_, name) => values[name]);
+  }
+
+  #fetch(address, place) {
+    const tile = { ...place, state: "loading", image: new Image() };
+    tile.image.onload = tile.image.onerror = ({ type }) => {
+      tile.state = type === "load" ? "loaded" : "failed";
+      this.onLoad();
+    };
+    Object.assign(tile.image, { referrerPolicy: "strict-origin", src: address });
+    this.#tiles.set(address, tile);
+    if (this.#tiles.size > MOST_TILES_KEPT) this.#tiles.delete(this.#tiles.keys().next().value);
+  }
+
+  /** The map's plane is not Web Mercator, so each tile is turned and scaled to meet three of its corners. */
+  #drawTile(context, { level, column, row, image }, camera) {
+    const corners = [[0, 0], [1, 0], [0, 1]].map(([across, down]) =>
+      this.degrees.toGrid(...toDegrees((column + across) / 2 ** level, (row + down) / 2 ** level)),
+    );
+    if (corners.includes(null)) return;
+    const [[x, y], [rightX, rightY], [downX, downY]] = corners.map((corner) => camera.toPixels(...corner));
+    const withOverlap = 1 + 1 / Math.hypot(rightX - x, rightY - y); // by a pixel, or the seams would show
+    context.save();
+    context.transform(rightX - x, rightY - y, downX - x, downY - y, x, y);
+    context.drawImage(image, 0, 0, withOverlap, withOverlap);
+    context.restore();
+  }
+}
+
+// Web Mercator, as shares of the world's width from its north-west corner.
+function toMercator(longitude, latitude) {
+  return [longitude / 360 + 0.5, 0.5 - Math.asinh(Math.tan((latitude * Math.PI) / 180)) / (2 * Math.PI)];
+}
+
+function toDegrees(x, y) {
+  return [(x - 0.5) * 360, (Math.atan(Math.sinh((0.5 - y) * 2 * Math.PI)) * 180) / Math.PI];
+}
