@@ -47,7 +47,8 @@ def index_of(points: Array, ends: Ints) -> SegmentIndex:
                 if norm(span) > norm(longest[node]):
                     longest[node] = span
             boxes[node, 0], boxes[node, 1], boxes[node, 2], boxes[node, 3] = west, south, east, north
-            if 16 * norm(longest[node]) > norm(complex(east - west, north - south)):  # or else the box is tight enough
+            # A strip is worth its cost only round many segments, of which one is about as long as the box.
+            if level and 16 * norm(longest[node]) > norm(complex(east - west, north - south)):
                 direction, low, high = longest[node] * norm(longest[node]) ** -0.5, np.inf, -np.inf
                 for segment in range(first << _BITS * level, min(first + _FANOUT << _BITS * level, len(ends))):
                     for end in range(2):

@@ -28,7 +28,7 @@ def meetings(network: Network, reach: Floats, among: Bools | None = None) -> Mee
     """The meetings of every segment or, given `among`, of those that end at one of those nodes."""
     if network.degrees().max(initial=0) > MAX_LINES_AT_POINT:
         raise InputError(f"Over {MAX_LINES_AT_POINT:,} lines meet at one point. Leave them out with `layer=`.")
-    is_asked = np.ones(len(network.ends), bool) if among is None else np.logical_or(*among[network.ends.T])
+    is_asked = np.ones(len(network.ends), bool) if among is None else np.logical_or(*among[network.ends].T)
     asked, index = np.flatnonzero(is_asked), index_of(*network)
     rows = _within_limit(network, lambda part, room: _meet(index, reach, asked[part], is_asked, room), asked)
     node, segment = np.divmod(np.unique(rows[rows[:, 0] == _TOUCH, 1:] @ [len(network.ends), 1]), len(network.ends))

@@ -54,7 +54,8 @@ class Network(NamedTuple):
 
     def merged(self, first: Ints, second: Ints) -> "Network":
         """With each node of `first` made one with its partner in `second`."""
-        return self._replace(ends=leaders(len(self.points), first, second)[self.ends]).distinct()
+        ends = leaders(len(self.points), first, second)[self.ends] if len(first) else self.ends
+        return self._replace(ends=ends).distinct()
 
     def led_through(self, segment: Ints, node: Ints) -> "Network":
         """With each of these segments cut at the node beside it. One segment may be cut at several."""

@@ -5,6 +5,7 @@ import numpy as np
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.geometry.boxes import hilbert_keys
+from toposhape.threads import in_chunks
 
 ROUNDING = 1e-6  # metres; points nearer than this differ only by arithmetic
 
@@ -20,7 +21,8 @@ def as_xy(points: Array) -> Floats:
 def curve_keys(points: Array) -> Ints:
     """Each point's place along a Hilbert curve, whatever the unit."""
     extent = max(np.ptp(points.real), np.ptp(points.imag)) if len(points) else 0
-    return hilbert_keys(np.tile(as_xy(points), 2) * (2**22 / (extent or 1)))
+    xy = as_xy(points * (2**22 / (extent or 1)))
+    return np.concatenate(in_chunks(lambda start, stop: hilbert_keys(np.tile(xy[start:stop], 2)), len(xy), 65_536))
 
 
 @inlined

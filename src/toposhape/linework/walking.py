@@ -15,7 +15,7 @@ from toposhape.geometry.rings import starts_of
 from toposhape.linework.index import STACK, SegmentIndex, index_of, search
 from toposhape.linework.network import Network
 from toposhape.linework.plane import as_xy, cross, leaders, least_of_each, norm
-from toposhape.threads import in_chunks
+from toposhape.threads import in_chunks, in_parallel
 
 
 class Partition(NamedTuple):
@@ -51,10 +51,9 @@ class Partition(NamedTuple):
 def partition(network: Network) -> Partition:
     """The faces of a noded network. A segment with the same face on both sides bounds none."""
     points, ends = network
-    following = _left_turns(network, *network.fans())
-    circuit, circuit_node, ring_nodes, ring_starts, ring_circuit = _walk(ends.ravel(), following, len(points))
+    walked, (part, step_to_west) = in_parallel(lambda step: step(network), [_circuits, _islands])
+    circuit, circuit_node, ring_nodes, ring_starts, ring_circuit = walked
     areas = _ring_sizes(points, ring_nodes, ring_starts)[0]
-    part = leaders(len(points), *ends.T)
     outer = least_of_each(part[circuit_node], np.bincount(ring_circuit, areas, len(circuit_node)))
     shells = least_of_each(ring_circuit, -areas)
     shells = shells[~np.isin(ring_circuit[shells], outer)]
@@ -62,19 +61,30 @@ def partition(network: Network) -> Partition:
     face[ring_circuit[shells]] = np.arange(len(shells))
 
     # A part lies in the face that is first met on going west from it, or else in the same face as the part met.
-    if len(outer) > 1:
-        westmost = points[_westmost(points, part)[part[circuit_node[outer]]]]
-        steps = _steps_to_west(index_of(*network), westmost)
-        around = leaders(len(face), outer[steps >= 0], circuit[steps[steps >= 0]])
-        group_face = np.full(len(face), len(shells))
-        np.minimum.at(group_face, around, face)
-        face = group_face[around]
+    steps = step_to_west[part[circuit_node[outer]]]
+    around = leaders(len(face), outer[steps >= 0], circuit[steps[steps >= 0]])
+    face_around = np.full(len(face), len(shells))
+    np.minimum.at(face_around, around, face)
+    face = face_around[around]
 
     is_hole = np.ones(len(ring_circuit), bool)
     is_hole[shells] = False
     face_starts = starts_of(np.bincount(face[ring_circuit], minlength=len(shells) + 1)[:-1])
     rings = np.argsort(2 * face[ring_circuit] + is_hole, kind="stable")[: face_starts[-1]]
     return Partition(len(shells), face[circuit].reshape(-1, 2).T, ring_nodes, ring_starts, rings, face_starts)
+
+
+def _circuits(network: Network) -> tuple[Ints, ...]:
+    return _walk(network.ends.ravel(), _left_turns(network, *network.fans()), len(network.points))
+
+
+def _islands(network: Network) -> tuple[Ints, ...]:
+    """The lowest node of each node's connected part and, at those nodes, the first step to the west of the part."""
+    part = leaders(len(network.points), *network.ends.T)
+    lowest, steps = np.unique(network.ends[part[network.ends[:, 0]] == network.ends[:, 0], 0]), np.full(len(part), -1)
+    if len(lowest) > 1:
+        steps[lowest] = _steps_to_west(index_of(*network), network.points[_westmost(network.points, part)[lowest]])
+    return part, steps
 
 
 def _runs(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
@@ -165,7 +175,7 @@ def _steps_to_west(index: SegmentIndex, origins: Array) -> Ints:
     steps, edge = np.full(len(origins), -1), index.boxes[index.level_starts[-1] - 1, 0]
     for i, point in enumerate(origins):
         margin = 1e-13 * (abs(point.real) + abs(point.imag) + abs(edge))
-        nearest, length = (-np.inf, 0.0), (point.real - edge) / 2**20 + margin
+        nearest, length = (-np.inf, 0.0), (point.real - edge) / 2**16 + margin
         while True:  # the ray grows until it is longer than the way to the nearest hit, or to the edge
             for match in range(search(index, point, point - length, margin, stack, found)[0]):
                 goes_north = points[ends[found[match], 0]].imag < points[ends[found[match], 1]].imag
