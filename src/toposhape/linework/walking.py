@@ -50,7 +50,7 @@ class Partition(NamedTuple):
 
 def partition(network: Network) -> Partition:
     """The faces of a noded network. A segment with the same face on both sides bounds none."""
-    points, ends = network
+    points = network.points
     walked, (part, step_to_west) = in_parallel(lambda step: step(network), [_circuits, _islands])
     circuit, circuit_node, ring_nodes, ring_starts, ring_circuit = walked
     areas = _ring_sizes(points, ring_nodes, ring_starts)[0]
