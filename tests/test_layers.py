@@ -14,6 +14,7 @@ LAYERS = [
     {"files"},
     {"geometry"},
     {"descriptors", "linework", "neighbours"},
+    {"roughness"},
     {"metrics", "synthetic", "tiles"},
     {"topology"},
     {"pipeline"},

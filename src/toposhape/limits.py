@@ -2,6 +2,9 @@
 
 MAX_VERTICES = 5_000_000  # in one polygon
 MAX_OVERLAP_DEPTH = 16  # of a heap of polygons, past which none of them has neighbours
+MAX_FACING = 32  # edges that an edge lies alongside, on average
+MAX_CROWDING = 5_000  # edges whose boxes meet that of an edge and the few beside it, on average
+MAX_TOLERANCE = 5.0  # metres
 MAX_CLASSES = 1_000
 MAX_MODEL_BYTES = 256 * 2**20  # unpacked
 MAX_GAP = 10.0  # metres that polygonize may close
@@ -15,3 +18,4 @@ DEFAULT_MISFIT = 0.2  # enough for outlines that were each rounded to a grid of 
 DEFAULT_GAP_AREA = 1000.0  # square metres; a larger hole is unmapped land
 DEFAULT_SLIVER_WIDTH = 0.05  # metres; thinner than a survey's thinnest kerbs
 DEFAULT_MAX_WRONG = 0.01  # the share of codes that check lets the audit estimate to be wrong
+MAX_CUT_OUT = 10_000  # upper polygons; one with more on it is a backdrop, and is measured whole

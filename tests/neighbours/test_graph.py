@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import geopandas as gpd
 import numpy as np
 import pytest
@@ -101,3 +103,19 @@ def test_edges_that_differ_by_centimetres_still_enclose_a_real_map(corpus):
     polygons = gpd.read_parquet(corpus / "os/swindon-test.parquet").geometry.to_numpy()
     rows, _, lengths = shared_lengths(rings_of(polygons))
     assert np.median(np.bincount(rows, lengths, len(polygons)) / shapely.length(polygons)) == pytest.approx(1, abs=0.01)
+
+
+def wedges(count):
+    rim = 100 * np.exp(2j * np.pi * np.arange(count + 1) / count)
+    return [shapely.Polygon([(0, 0), (a.real, a.imag), (b.real, b.imag)]) for a, b in pairwise(rim)]
+
+
+def diagonal_strips(count):
+    return [shapely.Polygon([(x, 0), (x + 1, 0), (x + 1 + count, count), (x + count, count)]) for x in range(count)]
+
+
+@pytest.mark.parametrize("crowd", [wedges, diagonal_strips])
+def test_a_crowd_that_would_take_quadratic_time_is_refused(crowd):
+    assert len(shared_lengths(rings_of(crowd(200)))[0]) >= 2 * 199
+    with pytest.raises(InputError, match="too crowded"):
+        shared_lengths(rings_of(crowd(4000)))

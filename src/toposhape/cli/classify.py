@@ -18,6 +18,7 @@ from toposhape.cli.output import page_writer, print_written
 @options.update
 @options.map_report
 @options.seed
+@options.tolerance
 @options.reading
 @options.tiling
 @options.running

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.option("--with-size", is_flag=True, help="Tell large polygons from small ones of the same shape.")
 @options.report
 @options.seed
+@options.tolerance
 @options.reading
 @options.running
 def cluster(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords: Any) -> None:

@@ -20,6 +20,7 @@ from toposhape.cli.output import print_written
     "moments, chain codes and contour measures.",
 )
 @click.option("--points", type=int, metavar="N", help="Resample outlines to this many points, for the report's set.")
+@options.tolerance
 @options.reading
 @options.tiling
 @options.running

@@ -19,6 +19,7 @@ from toposhape.cli.output import page_writer, print_json
 @options.map_report
 @options.overwrite
 @options.seed
+@options.tolerance
 @options.reading
 @options.tiling
 @options.running

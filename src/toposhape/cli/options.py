@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import click
 
 from toposhape.cli.feedback import terminal_feedback
+from toposhape.limits import MAX_TOLERANCE
 from toposhape.threads import use_threads
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -120,6 +121,13 @@ update = _together(
     click.option("--context", type=PATH, metavar="BASE", help="MAP holds only the changes to this map. Needs --id."),
     id("The column of ids, which must not repeat. A change replaces BASE's row of the same id."),
     click.option("--context-layer", metavar="NAME", help="The layer of BASE, if it is not the same as --layer."),
+)
+
+tolerance = click.option(
+    "--tolerance",
+    type=click.FloatRange(0, MAX_TOLERANCE),
+    metavar="METRES",
+    help="How rough the drawing is; 0 measures it as drawn.  [default: judged for context and shape models, else 0]",
 )
 
 reading = _together(

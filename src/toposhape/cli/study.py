@@ -19,6 +19,7 @@ from toposhape.cli import options
     help="Also train and score the shape and context methods, which takes most of the time.  [default: compare]",
 )
 @options.seed
+@options.tolerance
 @options.reading
 @options.running
 def study(train: Path, test: Path, out: Path, **keywords: Any) -> None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel, unsigned
 from toposhape.geometry.rings import starts_of
 from toposhape.threads import in_chunks
@@ -135,6 +135,25 @@ def overlapping(a_boxes: Floats, b_boxes: Floats) -> tuple[Ints, Ints]:
 
     firsts, seconds = zip(*in_chunks(pairs, len(a_boxes), 65_536), strict=True)
     return np.concatenate(firsts), np.concatenate(seconds)
+
+
+def overlapping_any(a_boxes: Floats, b_boxes: Floats) -> Bools:
+    """Which boxes of the first lot meet any of the second. Unlike the pairs, that takes near-linear time in a crowd."""
+    return _any_match(box_tree(b_boxes), np.ascontiguousarray(a_boxes, np.float64))
+
+
+@kernel
+def _any_match(tree: BoxTree, boxes: Floats) -> Bools:
+    stack, matched = np.empty(SEARCH_STACK, np.int64), np.zeros(len(boxes), np.bool_)
+    for box in range(len(boxes)):
+        stack[0], depth = len(tree.boxes) - 1, min(len(tree.boxes), 1)
+        while depth and not matched[box]:
+            node, depth = stack[depth - 1], depth - 1
+            if meets(tree.boxes, node, boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]):
+                matched[box] = tree.child_count[node] == 0
+                for child in range(tree.child_count[node]):
+                    stack[depth], depth = tree.first_child[node] + child, depth + 1
+    return matched
 
 
 @kernel

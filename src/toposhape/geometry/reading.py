@@ -22,7 +22,7 @@ _ROWS_AT_ONCE = 16_384
 
 def read_rings(wkb: pa.Array | pa.ChunkedArray, frame: MetricFrame) -> Rings:
     """Each row's polygon on the map's metric plane, repaired if it is invalid."""
-    return Rings.join(_in_pieces(lambda stored: _repaired(tidy(_projected(stored, frame), False)), wkb))
+    return Rings.join(_in_pieces(lambda stored: made_valid(_projected(stored, frame)), wkb))
 
 
 def read_boxes(wkb: pa.Array | pa.ChunkedArray) -> Floats:
@@ -66,7 +66,9 @@ def _projected(stored: Rings, frame: MetricFrame) -> Rings:
     return rings._replace(scale=frame.scale_at((boxes[:, :2] + boxes[:, 2:]) / 2))
 
 
-def _repaired(rings: Rings) -> Rings:
+def made_valid(stored: Rings) -> Rings:
+    """Any rings, in the form that `Rings` promises. Rows that needed repair get a note."""
+    rings = tidy(stored, False)
     doubtful, flat = screen(rings)
     rows = np.flatnonzero(doubtful | flat)
     polygons = rings.take(rows).to_shapely()
@@ -76,6 +78,4 @@ def _repaired(rings: Rings) -> Rings:
     rows = rows[invalid]
     mended = tidy(parse(to_wkb(shapely.make_valid(polygons[invalid], method="structure", keep_collapsed=False))), True)
     notes = np.where(mended.present, Note.REPAIRED, Note.NO_AREA).astype(np.uint8)
-    order = np.arange(rings.rows)
-    order[rows] = rings.rows + np.arange(len(rows))
-    return Rings.join([rings, mended._replace(scale=rings.scale[rows], note=notes)]).take(order)
+    return rings.replaced(rows, mended._replace(scale=rings.scale[rows], note=notes))

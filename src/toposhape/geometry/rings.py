@@ -64,6 +64,12 @@ class Rings(NamedTuple):
         row_starts = starts_of(np.diff(self.row_starts) * ~dropped)
         return kept._replace(row_starts=row_starts, scale=self.scale, note=np.where(dropped, np.uint8(note), self.note))
 
+    def replaced(self, rows: Ints, others: "Rings") -> "Rings":
+        """These rows, with the others in the given places."""
+        order = np.arange(self.rows)
+        order[rows] = self.rows + np.arange(len(rows))
+        return Rings.join([self, others]).take(order)
+
     def boxes(self) -> Floats:
         """Each row's (west, south, east, north), NaN where it has no polygon."""
         return _boxes(self)

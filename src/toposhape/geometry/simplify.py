@@ -44,6 +44,13 @@ def _outline_centre(xy: Floats, start: int, stop: int) -> tuple[float, float]:
 
 
 @inlined
+def outermost_vertex(xy: Floats, start: int, stop: int) -> int:
+    """A corner that the ring's shape picks, wherever it starts and however it is turned."""
+    centre_x, centre_y = _outline_centre(xy, start, stop)
+    return _farthest_from(xy, start, stop, centre_x, centre_y)
+
+
+@inlined
 def _score(distance: float, off_centre: float) -> float:
     """Along an edge that is parallel to the chord, this favours one of the edge's ends."""
     return distance * (1 + 1e-4 * off_centre)
@@ -87,8 +94,7 @@ def _splits(xy: Floats, start: int, stop: int, first: int, last: int, margin: in
 def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools, ends: Ints) -> None:
     """Douglas and Peucker's method, from two ends that the shape itself picks. Places past `stop` wrap round."""
     count = stop - start
-    centre_x, centre_y = _outline_centre(xy, start, stop)
-    first = _farthest_from(xy, start, stop, centre_x, centre_y)
+    first = outermost_vertex(xy, start, stop)
     second = _farthest_from(xy, start, stop, xy[first, 0], xy[first, 1])
     ends[0], ends[1], depth = first + count, second if second > first else second + count, 2
     work_left = _FREE_WORK + _WORK_PER_VERTEX * count

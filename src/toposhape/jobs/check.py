@@ -10,12 +10,12 @@ import numpy as np
 
 from toposhape.choices import check_choice
 from toposhape.errors import InputError
-from toposhape.files import MapLike, Result, Source
+from toposhape.files import MapLike, Result, Source, WriteKeywords
 from toposhape.keywords import checks_keywords
 from toposhape.limits import DEFAULT_GAP_AREA, DEFAULT_MAX_WRONG, DEFAULT_MISFIT, DEFAULT_SLIVER_WIDTH
 from toposhape.models import ModelLike, chosen_model
 from toposhape.models.audit.code_faults import CodeFaults, CodeList, code_faults, read_code_list
-from toposhape.pipeline import JobKeywords, LabelLike, Map, open_input
+from toposhape.pipeline import LabelLike, Map, TileKeywords, open_input
 from toposhape.pipeline.fault_layer import fault_layer
 from toposhape.pipeline.ids import read_ids, repeats
 from toposhape.text import percent, table
@@ -23,6 +23,10 @@ from toposhape.topology import Faults, Kind, Limits, Topology, TopologyCheck
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+
+
+class CheckKeywords(TileKeywords, WriteKeywords, total=False):
+    """A delivery is checked as it is drawn, so `tolerance` has a meaning of its own."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,7 @@ def check(
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[CheckKeywords],
 ) -> Verdict:
     """Pass or fail a map on its overlaps, duplicates, gaps, slivers and invalid outlines, and on its codes.
 
@@ -135,7 +139,7 @@ def check(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
+        How to read the map, run its tiles and write it: see `ReadKeywords`, `TileKeywords` and `WriteKeywords`.
 
     Returns
     -------

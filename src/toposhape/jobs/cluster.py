@@ -15,12 +15,16 @@ from toposhape.files import MapLike, WriteKeywords, to_arrow
 from toposhape.keywords import checks_keywords
 from toposhape.limits import MAX_CLASSES
 from toposhape.models.clustering import CLEAR_SILHOUETTE, find_clusters, shape_features
-from toposhape.pipeline import Map, deliver, open_input
+from toposhape.pipeline import Map, MeasureKeywords, deliver, open_input
 from toposhape.pipeline.notes import note_column
 from toposhape.tiles import Bundle, Polygons, Program
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
+
+
+class ClusterKeywords(MeasureKeywords, WriteKeywords, total=False):
+    """How to read, measure and write the map."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ def cluster(
     out: None = ...,
     overwrite: bool = ...,
     show: Callable[[Grouping], object] | None = ...,
-    **options: Unpack[WriteKeywords],
+    **options: Unpack[ClusterKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def cluster(
@@ -65,7 +69,7 @@ def cluster(
     out: str | PathLike[str],
     overwrite: bool = ...,
     show: Callable[[Grouping], object] | None = ...,
-    **options: Unpack[WriteKeywords],
+    **options: Unpack[ClusterKeywords],
 ) -> int: ...
 @checks_keywords
 def cluster(
@@ -77,7 +81,7 @@ def cluster(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     show: Callable[[Grouping], object] | None = None,
-    **options: Unpack[WriteKeywords],
+    **options: Unpack[ClusterKeywords],
 ) -> "GeoDataFrame | int":
     """Group polygons of like shape, and add each one's ``cluster``, numbered from 0 for the largest.
 
@@ -100,7 +104,7 @@ def cluster(
     show : callable, optional
         Called with the groups that were found.
     **options
-        How to read and write the map: see `ReadKeywords` and `WriteKeywords`.
+        How to read, measure and write the map: see `ReadKeywords`, `MeasureKeywords` and `WriteKeywords`.
 
     Returns
     -------

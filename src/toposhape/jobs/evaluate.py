@@ -15,7 +15,7 @@ from toposhape.keywords import checks_keywords
 from toposhape.metrics.evaluation import Evaluation, score
 from toposhape.models import METHODS, Model, ModelLike, chosen_model, fit
 from toposhape.models.folds import spatial_folds
-from toposhape.models.methods import MethodKeywords, take_settings
+from toposhape.models.methods import MethodKeywords, sees_through_roughness, take_settings
 from toposhape.models.notices import announce_drift
 from toposhape.pipeline import LabelLike, Map, Predictions, RunKeywords, open_input
 from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_confidence, read_origins
@@ -160,7 +160,7 @@ def _cross_validated(map: Map, scored: Bools, method: str, settings: dict[str, A
     if not 2 <= folds <= np.count_nonzero(scored):
         raise InputError(f"The number of folds must be from 2 to the number of labels, not {folds}.")
     classes, (labels,) = map.labels.classes, map.labels.codes
-    (sample,) = training_sample([map], [np.where(scored, labels, -1)], seed=seed)
+    (sample,) = training_sample([map], [np.where(scored, labels, -1)], seed=seed, judged=sees_through_roughness(method))
     rows, fold_of = sample.columns["row"], spatial_folds(sample, folds, seed, blocks=folds * BLOCKS_PER_FOLD)
     probabilities, unseen = np.full((map.rows, len(classes)), np.nan, np.float32), []
     for fold in progress(range(folds), "Cross-validating"):

@@ -4,17 +4,17 @@ from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 
-from toposhape.files import MapLike, ReadKeywords
+from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
 from toposhape.neighbours import shared_lengths
-from toposhape.pipeline import open_input
+from toposhape.pipeline import MeasureKeywords, open_input
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 
 @checks_keywords
-def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame":
+def neighbour_graph(map: MapLike, **options: Unpack[MeasureKeywords]) -> "DataFrame":
     """Each pair of neighbours, in both orders, with the metres of boundary that they share.
 
     Parameters
@@ -22,7 +22,7 @@ def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame
     map : GeoDataFrame, path, list of paths, or geometries
         The polygons, with their neighbours.
     **options
-        How to read the map: see `ReadKeywords`.
+        How to read the map: see `ReadKeywords` and `MeasureKeywords`.
 
     Returns
     -------
@@ -41,7 +41,8 @@ def neighbour_graph(map: MapLike, **options: Unpack[ReadKeywords]) -> "DataFrame
 
     opened = open_input(map, as_drawn=True, **options)
     source, area = opened.source, opened.area
-    focal, neighbour, length = shared_lengths(opened.polygons().rings)
+    polygons = opened.conditioned(opened.polygons())
+    focal, neighbour, length = shared_lengths(polygons.rings, polygons.slack)
     if source.frame is None:
         names = np.arange(source.row_count)
     else:

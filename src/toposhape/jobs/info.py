@@ -93,5 +93,6 @@ def _geometry_facts(map: Map, rows: Bools) -> dict[str, Any]:
         facts["extent"] = [*np.nanmin(boxes[:, :2], axis=0).tolist(), *np.nanmax(boxes[:, 2:], axis=0).tolist()]
         facts["vertices"] = int(vertices.sum())
         facts["total_area_m2"], facts["median_area_m2"] = float(areas.sum()), float(np.median(areas))
+        facts["roughness"] = map.roughness()
     kinds, counts = np.unique(notes[notes != Note.NONE], return_counts=True)
     return facts | {"notes": dict(zip(note_column(kinds).to_pylist(), counts.tolist(), strict=True))}

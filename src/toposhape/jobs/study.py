@@ -38,12 +38,13 @@ class Outcome:
 def run_study(train: Map, test: Map, *, points: int, compare: bool, seed: int) -> Outcome:
     """Every table of the study. Without `compare`, the last one leaves out the shape and context methods."""
     families = report_families(points)
+    train.tolerance, test.tolerance = train.tolerance or 0, test.tolerance or 0  # every method sees the same outlines
     train_labels, test_labels = train.labels, test.labels
     samples = training_sample([train], [train.within_area(train_labels.codes[0])], seed=seed)
     (sample,), taught = with_taught_classes(samples, train_labels.classes)
     if len(taught) < 2:
         raise InputError(f"A study needs labelled polygons of at least two classes in {train.name}. Check `label=`.")
-    test_labels, test_rings = test_labels.against(taught), test.polygons().rings
+    test_labels, test_rings = test_labels.against(taught), test.conditioned(test.polygons()).rings
     test_codes = np.where(test_rings.present, test.within_area(test_labels.codes[0]), -1)
     classes = class_names(test_labels.classes)
     _check_classes(classes, len(taught), test_codes, test.name)

@@ -15,11 +15,11 @@ from toposhape.keywords import checks_keywords
 from toposhape.models import METHODS, Model, ModelLike, chosen_model
 from toposhape.models.learning import adapted, learn
 from toposhape.models.methods import MethodKeywords, take_settings
-from toposhape.pipeline import LabelLike, Map, open_input
+from toposhape.pipeline import LabelLike, Map, MeasureKeywords, open_input
 from toposhape.pipeline.area import nothing_in_area
 
 
-class TrainKeywords(ReadKeywords, MethodKeywords, total=False):
+class TrainKeywords(MeasureKeywords, MethodKeywords, total=False):
     """How to read the maps, and the settings of a method."""
 
 
@@ -56,7 +56,8 @@ def train(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the maps, and the settings of a method: see `ReadKeywords` and `MethodKeywords`.
+        How to read the maps, and the settings of a method: see `ReadKeywords`, `MeasureKeywords` and
+        `MethodKeywords`.
 
     Returns
     -------

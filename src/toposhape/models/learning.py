@@ -10,7 +10,7 @@ from toposhape.errors import InputError
 from toposhape.feedback import inform
 from toposhape.files import read_labels
 from toposhape.models.base import Model
-from toposhape.models.methods import fit, labelled_fingerprints
+from toposhape.models.methods import fit, labelled_fingerprints, sees_through_roughness
 from toposhape.models.network import NetworkModel
 from toposhape.models.network.fine_tuning import adapt, fine_tune
 from toposhape.pipeline import Map
@@ -28,7 +28,8 @@ def learn(maps: Sequence[Map], method: str | Model, *, seed: int, within_area: b
     codes = [_checked_by_a_person(each, own) for each, own in zip(maps, labels.codes, strict=True)]
     if within_area:
         codes = [each.within_area(own) for each, own in zip(maps, codes, strict=True)]
-    samples = training_sample(maps, codes, seed=seed)
+    judged = sees_through_roughness(method if isinstance(method, str) else method.method)
+    samples = training_sample(maps, codes, seed=seed, judged=judged)
     if isinstance(method, str):
         return fit(method, *with_taught_classes(samples, labels.classes), seed=seed, **settings)
 

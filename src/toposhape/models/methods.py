@@ -47,6 +47,11 @@ class MethodKeywords(TypedDict, total=False):
     points: int | None
 
 
+def sees_through_roughness(method: str) -> bool:
+    """The classifiers of 2001 measure outlines as they are drawn, as that report did."""
+    return METHODS[method] == "network"
+
+
 def take_settings(options: Any) -> dict[str, Any]:
     """Remove a method's settings from a job's keywords, and return those that were given."""
     taken = {name: options.pop(name, None) for name in MethodKeywords.__annotations__}

@@ -13,9 +13,9 @@ from toposhape.neighbours.outlines import outlines_of
 from toposhape.threads import in_chunks
 
 
-def shared_lengths(rings: Rings) -> tuple[Ints, Ints, Floats]:
+def shared_lengths(rings: Rings, slack: Floats | float = 0.0) -> tuple[Ints, Ints, Floats]:
     """Every pair of neighbouring rows, in both orders, with the metres of boundary that they share."""
-    outlines = outlines_of(rings)
+    outlines = outlines_of(rings, slack)
     if count := np.count_nonzero(heaped(rings.boxes(), outlines.polygons["area"])):
         raise InputError(
             f"{count:,} polygons lie on top of one another, more than {MAX_OVERLAP_DEPTH} deep, so they have no "

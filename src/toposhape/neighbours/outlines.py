@@ -14,6 +14,8 @@ from toposhape.geometry.tidying import THINNEST
 from toposhape.neighbours.heaps import heaped, originals
 from toposhape.threads import in_chunks
 
+REACH = 0.17  # metres between neighbours; not round, so that drawn dimensions do not sit on the threshold
+
 _SMOOTHING = 0.02  # metres; drops vertices that were added along straight lines, and thins densely drawn arcs
 CHAIN_LENGTH = 12
 SLACK = 1e-6  # metres; places closer than this are the same, whichever way the rounding falls
@@ -41,6 +43,7 @@ _POLYGON = np.dtype(
         ("area", "f8"),
         ("perimeter", "f8"),
         ("scale", "f8"),
+        ("reach", "f8"),
         ("original", "i4"),
     ],
     align=True,
@@ -65,12 +68,12 @@ class Outlines(NamedTuple):
     row_chains: Ints
 
 
-def trace(rings: Rings) -> tuple[Outlines, BoxTree]:
+def trace(rings: Rings, slack: Floats | float = 0.0) -> tuple[Outlines, BoxTree]:
     """The outlines of all rows, and a tree of the chains that can give a polygon its context.
 
     Of a polygon that is repeated, only one copy is found by its neighbours. One in a heap finds and is found by none.
     """
-    outlines, original = outlines_of(rings), originals(rings)
+    outlines, original = outlines_of(rings, slack), originals(rings)
     is_original, chain_counts = original == np.arange(rings.rows), np.diff(outlines.row_chains)
     outlines.polygons["original"] = original
     in_heap = heaped(rings.boxes(), outlines.polygons["area"] * is_original)
@@ -80,8 +83,8 @@ def trace(rings: Rings) -> tuple[Outlines, BoxTree]:
     return outlines, box_tree(findable)
 
 
-def outlines_of(rings: Rings) -> Outlines:
-    """The outlines of all rows, each standing for itself."""
+def outlines_of(rings: Rings, slack: Floats | float = 0.0) -> Outlines:
+    """The outlines of all rows, each standing for itself. A roughly drawn row has `slack` metres more reach."""
     smooth = Rings.join(
         in_chunks(lambda start, stop: simplify(rings.take(np.arange(start, stop)), _SMOOTHING), rings.rows)
     )
@@ -98,6 +101,7 @@ def outlines_of(rings: Rings) -> Outlines:
         row_chains,
     )
     in_chunks(lambda start, stop: _fill(smooth, start, stop, outlines), rings.rows)
+    outlines.polygons["reach"] = REACH + slack
     return outlines
 
 

@@ -2,7 +2,18 @@
 
 from toposhape.pipeline.delivering import deliver, deliver_outputs
 from toposhape.pipeline.map import Map
-from toposhape.pipeline.opening import JobKeywords, LabelLike, RunKeywords, open_input
+from toposhape.pipeline.opening import JobKeywords, LabelLike, MeasureKeywords, RunKeywords, TileKeywords, open_input
 from toposhape.pipeline.predictions import Predictions
 
-__all__ = ["JobKeywords", "LabelLike", "Map", "Predictions", "RunKeywords", "deliver", "deliver_outputs", "open_input"]
+__all__ = [
+    "JobKeywords",
+    "LabelLike",
+    "Map",
+    "MeasureKeywords",
+    "Predictions",
+    "RunKeywords",
+    "TileKeywords",
+    "deliver",
+    "deliver_outputs",
+    "open_input",
+]

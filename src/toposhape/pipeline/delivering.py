@@ -11,6 +11,7 @@ from toposhape.geometry import read_rings
 from toposhape.pipeline.map import Map
 from toposhape.pipeline.notes import announce_notes
 from toposhape.tiles import Bundle, Polygons, Program, Tiling, run_in_memory
+from toposhape.tiles.stages import is_spatial
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -25,7 +26,7 @@ def deliver(map: Map, columns: Callable[[slice], Columns]) -> "GeoDataFrame | in
 
 def deliver_outputs(map: Map, program: Program, columns: Callable[[Bundle], Columns]) -> "GeoDataFrame | int":
     """Run a program and `deliver` its outputs, where no row's columns depend on another's outputs."""
-    if program.rounds or map.tiling != Tiling():
+    if is_spatial(program, map.tolerance_for(program.sees_through_roughness)) or map.tiling != Tiling():
         with map.run(program, out=map.output.path if map.output else None) as outputs:
             return deliver(map, lambda rows: columns({name: outputs[name][rows] for name in outputs}))
 

@@ -1,16 +1,17 @@
 """The object that carries a map through a job."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools, Floats, Ints
+from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.files import Labels, Output, Source, read_labels, to_arrow
 from toposhape.files.sql import rows_where
@@ -20,12 +21,26 @@ from toposhape.geometry.fingerprints import shape_fingerprints
 from toposhape.geometry.metric import telling_rows
 from toposhape.pipeline.area import meets_box, nothing_in_area
 from toposhape.pipeline.notes import announce_notes
+from toposhape.pipeline.roughness import announce_roughness, check_tolerance
+from toposhape.roughness import VOTING_RADIUS, conditioned, reach_for, roughness_facts
 from toposhape.tiles import Bundle, Load, Polygons, Program, Tiling, run_in_tiles
 from toposhape.tiles.sampling import with_surroundings
+from toposhape.tiles.stages import is_spatial
 
 LOAD_ROWS = 250_000
 _LOAD_BYTES = 64 * 2**20
 _ROWS_BEYOND_AREA = 1_000
+
+
+class _Judging(Program):
+    """Measures nothing, so that a run gives only the verdicts."""
+
+    @property
+    def sees_through_roughness(self) -> bool:
+        return True
+
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        return {}, np.empty((own, 0))
 
 
 @dataclass(eq=False)
@@ -42,6 +57,11 @@ class Map:
     output: Output | None = None  # where the job delivers it, if not as a GeoDataFrame
     drawing: Source | None = None  # the line-work whose faces the rows are, with its clutter and text
     changes: Source | None = None  # of an update: the first rows as they came, which are all that is delivered
+    tolerance: float | None = None  # metres, as the user gave it
+    _said_rough: bool = field(default=False, init=False)
+
+    def __post_init__(self) -> None:
+        check_tolerance(self.tolerance)
 
     @property
     def name(self) -> str:
@@ -102,6 +122,25 @@ class Map:
             first += len(wkb)
         return Polygons.join(pieces)
 
+    def conditioned(self, polygons: Polygons, *, judged: bool = True) -> Polygons:
+        """Some of the map's polygons as they are to be measured. With no `tolerance`, they are `judged` or as drawn."""
+        if (tolerance := self.tolerance_for(judged)) == 0:
+            return polygons
+        rings, verdicts = conditioned(polygons.rings, tolerance)
+        self._announce_roughness(verdicts, polygons.columns.get("row", slice(None)))
+        return polygons._replace(rings=rings).assign(roughness=verdicts)
+
+    def tolerance_for(self, judged: bool) -> float | None:
+        """The user's tolerance or else, unless the map is to be `judged`, 0."""
+        return 0.0 if self.tolerance is None and not judged else self.tolerance
+
+    def roughness(self) -> dict[str, Any]:
+        """What is rough in the area, as plain data."""
+        with self._run(_Judging(), None, {}) as outputs:
+            rows = slice(None) if self.area is None else self.area
+            facts = roughness_facts(outputs["roughness"][rows]) if "roughness" in outputs else {}
+        return {"verdict": "rough" if facts else "clean", **facts}
+
     @contextmanager
     def run(self, program: Program, *, out: str | PathLike[str] | None = None, **columns: Ints) -> Iterator[Bundle]:
         """Give the program's outputs, and every row's "note" and "fingerprint", until the block ends.
@@ -109,25 +148,45 @@ class Map:
         The tiles carry `columns`, such as ``codes``. Only the outputs for the area mean anything. With `out`, a run
         that is stopped can be resumed.
         """
-        frame, wanted = self.frame, self._rows_to_run(program)
-        resume = None if out is None else (Path(out), lambda: (self.source.fingerprint(), frame, columns))
-        with run_in_tiles(
-            program, self._loads(columns), self.rows, self.tiling, wanted=wanted, resume=resume
-        ) as outputs:
+        with self._run(program, out, columns) as outputs:
             announce_notes(outputs["note"], self.area)
+            if "roughness" in outputs:
+                self._announce_roughness(outputs["roughness"], slice(None))
             yield outputs
 
-    def _rows_to_run(self, program: Program) -> Bools | None:
-        if self.area is None:
-            return None
-        if program.rounds:
-            # One step for the halo that `start` sees, and one for each round.
-            return with_surroundings(np.concatenate(list(self.boxes())), self.area, 1 + program.rounds)
-        wanted = self.area.copy()
-        wanted[:: -(-self.rows // _ROWS_BEYOND_AREA)] = True  # so that drift can be judged on the whole map
-        return wanted
+    def _run(
+        self, program: Program, out: str | PathLike[str] | None, columns: Bundle
+    ) -> AbstractContextManager[Bundle]:
+        frame, tolerance, wanted = self.frame, self.tolerance_for(program.sees_through_roughness), None
+        if self.area is not None:
+            measured, wanted = self._rows_to_run(program, self.area, tolerance)
+            columns = columns if tolerance == 0 else {**columns, "bystander": ~measured}
+        resume = None if out is None else (Path(out), lambda: (self.source.fingerprint(), frame, columns))
+        loads = self._loads(columns)
+        return run_in_tiles(program, loads, self.rows, self.tiling, tolerance=tolerance, wanted=wanted, resume=resume)
 
-    def _loads(self, columns: Mapping[str, Ints]) -> Iterator[Load]:
+    def _rows_to_run(self, program: Program, area: Bools, tolerance: float | None) -> tuple[Bools, Bools]:
+        """The rows that the program must see, and those with the rows that help to judge their roughness."""
+        measured = wanted = area
+        if is_spatial(program, tolerance):
+            boxes, reach = np.concatenate(list(self.boxes())), 0 if tolerance == 0 else 2 * reach_for(tolerance)
+            # One step for the halo that `start` sees, and one for each round.
+            measured = wanted = with_surroundings(boxes, area, program.rounds + bool(program.rounds), reach)
+            # Then what may lie on those, the polygons that vote on them all, and what the voters touch.
+            for step in () if tolerance == 0 else (0, VOTING_RADIUS, reach):
+                wanted = with_surroundings(boxes, wanted, 1, step)
+        if program.rounds:
+            return measured, wanted
+        scattered = np.arange(self.rows) % -(-self.rows // _ROWS_BEYOND_AREA) == 0  # to judge drift on the whole map
+        return measured | scattered, wanted | scattered
+
+    def _announce_roughness(self, verdicts: Array, rows: Ints | slice) -> None:
+        """Once for each map, though a job may measure it both to train and to predict."""
+        if not self._said_rough:
+            shown = verdicts if self.area is None else verdicts[self.area[rows]]
+            self._said_rough = announce_roughness(self.name, shown, self.tolerance)
+
+    def _loads(self, columns: Bundle) -> Iterator[Load]:
         """The map in pieces of bounded size."""
 
         def load() -> Load:
@@ -145,7 +204,7 @@ class Map:
             rows, size = rows + len(wkb), size + wkb.nbytes
         yield load()
 
-    def _read(self, wkb: pa.Array | pa.ChunkedArray, rows: Ints, columns: Mapping[str, Ints]) -> Polygons:
+    def _read(self, wkb: pa.Array | pa.ChunkedArray, rows: Ints, columns: Bundle) -> Polygons:
         """All that tiles and training know about some rows."""
         rings = read_rings(wkb, self.frame)
         known = {name: column[rows] for name, column in columns.items()}

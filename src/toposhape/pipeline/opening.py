@@ -20,7 +20,20 @@ LabelLike: TypeAlias = str | Sequence[Any] | Array
 _NOT_LINES = {"HATCH", "MPOLYGON", "POINT", "TEXT", "MTEXT", "ATTRIB", "ATTDEF"}
 
 
-class RunKeywords(ReadKeywords, total=False):
+class MeasureKeywords(ReadKeywords, total=False):
+    """The keywords that say how a map is read and measured.
+
+    Attributes
+    ----------
+    tolerance : float
+        How rough the drawing is, in metres; 0 measures it as drawn. By default it is judged from the map for the
+        methods "context" and "shape" and for `toposhape.neighbour_graph`, and is 0 otherwise.
+    """
+
+    tolerance: float | None
+
+
+class TileKeywords(ReadKeywords, total=False):
     """The keywords that say how a map is read, and how and where its tiles are run.
 
     Attributes
@@ -36,6 +49,10 @@ class RunKeywords(ReadKeywords, total=False):
     tile_size: int | None
     work_dir: str | PathLike[str] | None
     scheduler: Any
+
+
+class RunKeywords(MeasureKeywords, TileKeywords, total=False):
+    """The keywords of `MeasureKeywords` and of `TileKeywords`."""
 
 
 class JobKeywords(RunKeywords, WriteKeywords, total=False):
@@ -57,6 +74,7 @@ def open_input(
     """
     tiling = Tiling(options.pop("tile_size", None), options.pop("work_dir", None), options.pop("scheduler", None))
     output = Output.of(out, overwrite, options)
+    tolerance = options.pop("tolerance", None)
     reading = ReadOptions(**cast(ReadKeywords, options))
     map, label = _with_label_column(map, label)
     source, drawing = open_map(map, reading), None
@@ -70,7 +88,7 @@ def open_input(
         output.check([source])
     if len({path for path in source.paths if not path.is_dir()}) > 1:
         announce_repeated_ids(source)
-    return Map(source, label, tiling, drawing=drawing, output=output)
+    return Map(source, label, tiling, drawing=drawing, output=output, tolerance=tolerance)
 
 
 def _is_linework(source: Source) -> bool:

@@ -17,12 +17,17 @@ TRAINING_BUDGET = 200_000  # polygons
 
 
 def training_sample(
-    maps: Sequence[Map], codes: Sequence[Ints], *, seed: int, budget: int | None = None
+    maps: Sequence[Map], codes: Sequence[Ints], *, seed: int, budget: int | None = None, judged: bool = True
 ) -> list[Polygons]:
     """All of each map if they fit the budget together, or else whole blocks that hold labels.
 
-    The polygons have their "codes", and their "row" in the map.
+    The polygons have their "codes", and their "row" in the map. They are as `Map.conditioned` gives them.
     """
+    samples = _as_drawn(maps, codes, seed, budget)
+    return [each.conditioned(sample, judged=judged) for each, sample in zip(maps, samples, strict=True)]
+
+
+def _as_drawn(maps: Sequence[Map], codes: Sequence[Ints], seed: int, budget: int | None) -> list[Polygons]:
     total, budget = sum(map(len, codes)), budget or TRAINING_BUDGET
     if total <= budget:
         return [

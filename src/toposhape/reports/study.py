@@ -13,10 +13,10 @@ from toposhape.descriptors.report import report_families
 from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.errors import OutputError
 from toposhape.feedback import progress
-from toposhape.files import MapLike, ReadKeywords, atomic_path, check_path, write_csv
+from toposhape.files import MapLike, atomic_path, check_path, write_csv
 from toposhape.jobs.study import Outcome, run_study
 from toposhape.palette import class_colours
-from toposhape.pipeline import open_input
+from toposhape.pipeline import MeasureKeywords, open_input
 from toposhape.reports.about import heard_warnings
 from toposhape.reports.page import Page, render
 from toposhape.reports.scatter import DOT_COLOURS, Space
@@ -66,7 +66,7 @@ def study(
     seed: int = 0,
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
-    **options: Unpack[ReadKeywords],
+    **options: Unpack[MeasureKeywords],
 ) -> Study:
     """Repeat the experiments of Keyes and Winstanley (2001), learning from one coded map and testing on another.
 

@@ -11,7 +11,7 @@ import numpy as np
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.compiled import kernel
 from toposhape.geometry import Rings
-from toposhape.geometry.boxes import overlapping
+from toposhape.geometry.boxes import overlapping_any
 from toposhape.neighbours import REACH
 
 # Half of this round each of two boxes would do. The rest allows for outlines that are simplified before they meet.
@@ -31,14 +31,12 @@ class Cover(NamedTuple):
 
     def rows_touching(self, other: "Cover") -> Ints:
         """Which of these rows come near the other's, in rising order."""
-        groups, other_groups = overlapping(self.groups, other.groups)
-        near, other_near = self._members(groups), other._members(other_groups)
-        touching, _ = overlapping(self.boxes[near], other.boxes[other_near])
-        return np.unique(self.owners[near[touching]])
+        near, other_near = self._near(other), other._near(self)
+        return np.unique(self.owners[near[overlapping_any(self.boxes[near], other.boxes[other_near])]])
 
-    def _members(self, groups: Ints) -> Ints:
-        members = (np.unique(groups)[:, None] * _GROUP + np.arange(_GROUP)).ravel()
-        return members[members < len(self.boxes)]
+    def _near(self, other: "Cover") -> Ints:
+        """The boxes whose group meets one of the other's."""
+        return np.flatnonzero(np.repeat(overlapping_any(self.groups, other.groups), _GROUP)[: len(self.boxes)])
 
 
 def extent_of(boxes: Floats) -> Floats:
@@ -53,9 +51,16 @@ def meeting(boxes: Floats, box: Floats) -> Bools:
     return met
 
 
-def cover_of(rings: Rings) -> Cover:
-    room = 2 * rings.rows
-    while (count := _cover(rings, MARGIN, boxes := np.empty((room, 4)), owners := np.empty(room, np.int64))) > room:
+def grown(boxes: Floats, margin: float) -> Floats:
+    """One box or many, with a margin on every side."""
+    larger: Floats = boxes + margin * np.array([-1, -1, 1, 1])
+    return larger
+
+
+def cover_of(rings: Rings, slack: float = 0.0) -> Cover:
+    """A cover of outlines that may miss their neighbours by `slack` metres more than usual."""
+    room, margin = 2 * rings.rows, MARGIN + slack
+    while (count := _cover(rings, margin, boxes := np.empty((room, 4)), owners := np.empty(room, np.int64))) > room:
         room = count
     return Cover(boxes[:count], owners[:count], _grouped(boxes[:count]))
 
@@ -63,7 +68,7 @@ def cover_of(rings: Rings) -> Cover:
 def box_cover(rings: Rings, margin: float) -> Cover:
     """A cover of each row's whole box, and not only of its outline."""
     owners = np.flatnonzero(rings.present)
-    boxes = rings.boxes()[owners] + margin * np.array([-1, -1, 1, 1])
+    boxes = grown(rings.boxes()[owners], margin)
     return Cover(boxes, owners, _grouped(boxes))
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from toposhape.arrays import Array, Ints
+from toposhape.arrays import Array, Floats, Ints
 from toposhape.geometry import Rings
 from toposhape.geometry.fingerprints import shape_fingerprints
 
@@ -32,6 +32,11 @@ class Polygons(NamedTuple):
     def fingerprints(self) -> Ints:
         """Of the polygons as they were read, if they were read from a map."""
         return self.columns["fingerprint"] if "fingerprint" in self.columns else shape_fingerprints(self.rings)
+
+    @property
+    def slack(self) -> Floats:
+        """The metres by which each polygon may miss its neighbours, beyond what a survey's do."""
+        return self.columns["roughness"]["slack"] if "roughness" in self.columns else np.zeros(self.rows)
 
     def assign(self, **columns: Array) -> "Polygons":
         """The same polygons, with these columns added or replaced."""

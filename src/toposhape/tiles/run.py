@@ -18,7 +18,7 @@ from toposhape.tiles.folder import scratch_folder, work_folder
 from toposhape.tiles.loads import Layout, Load, Sorter
 from toposhape.tiles.polygons import Bundle, Polygons
 from toposhape.tiles.program import Program
-from toposhape.tiles.stages import Stages
+from toposhape.tiles.stages import Stages, is_spatial
 from toposhape.tiles.store import FolderStore, MemoryStore, Store
 from toposhape.tiles.workers import Workers, connected, dask_workers, local_workers, own_version
 
@@ -45,6 +45,7 @@ def run_in_tiles(
     rows: int,
     tiling: Tiling,
     *,
+    tolerance: float | None = 0.0,
     wanted: Bools | None = None,
     resume: tuple[Path, Callable[[], object]] | None = None,
 ) -> Iterator[Bundle]:
@@ -52,8 +53,10 @@ def run_in_tiles(
 
     The outputs may be on disk, and last until the block ends. Only `wanted` rows are worked on. A run can be resumed
     if `resume` has the file that it is for, and a way to get everything that the loads depend on.
+
+    Unless `tolerance` is 0, the program sees rough polygons redrawn, and the outputs may have their "roughness".
     """
-    sorter = Sorter(tiling.tile_size or TILE_SIZE, wanted, spatial=program.rounds > 0)
+    sorter = Sorter(tiling.tile_size or TILE_SIZE, wanted, spatial=is_spatial(program, tolerance))
     first = next(loads)
     small = first.rows == rows and rows <= (tiling.tile_size or rows)
     parent = None if tiling.work_dir is None else Path(tiling.work_dir)
@@ -66,12 +69,13 @@ def run_in_tiles(
             store = FolderStore(stack.enter_context(scratch_folder(parent)))
         else:
             out, map_fingerprint = resume
-            fingerprint = _fingerprint(map_fingerprint(), program, sorter)
+            fingerprint = _fingerprint(map_fingerprint(), program, sorter, tolerance)
             store = FolderStore(stack.enter_context(work_folder(out, parent, fingerprint)))
         if not store.has("layout", 0):
             store.put("layout", 0, sorter.sort(chain([first], loads), store)._asdict())
         # Copied, since Windows cannot remove a file that is still mapped.
-        stages = Stages(program, store, Layout(*(array.copy() for array in store.get("layout", 0).values())))
+        layout = Layout(*(array.copy() for array in store.get("layout", 0).values()))
+        stages = Stages(program, store, layout, tolerance)
         with local_workers(stages) if client is None else dask_workers(stages, client) as workers:
             _run_stages(stages, workers)
         store.drop("fixed")
@@ -87,9 +91,9 @@ def run_in_memory(program: Program, polygons: Polygons) -> Bundle:
 
 
 def _run_stages(stages: Stages, workers: Workers) -> None:
-    for number, stage in enumerate(stages.order, 1):
+    for stage in stages.order:
         tiles = stages.unfinished(stage)
-        for _ in progress(workers(stage, tiles), f"Tiles, stage {number} of {len(stages.order)}", len(tiles)):
+        for _ in progress(workers(stage, tiles), stages.title(stage), len(tiles)) if tiles else ():
             pass
         stages.close(stage)
 

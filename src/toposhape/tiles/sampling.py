@@ -3,8 +3,8 @@
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.geometry.boxes import overlapping
-from toposhape.tiles.halo import MARGIN, extent_of, meeting
+from toposhape.geometry.boxes import overlapping_any
+from toposhape.tiles.halo import MARGIN, extent_of, grown, meeting
 
 _BLOCK_SIZES = (4096, 1024, 256)  # polygons; larger blocks have fewer polygons cut off from their neighbours
 _WORTHWHILE_GAIN = 1.25
@@ -41,12 +41,12 @@ def _blocks_of_size(codes: Ints, size: int, budget: int, seed: int) -> Bools:
     return np.repeat(chosen, size)[: len(codes)]
 
 
-def with_surroundings(boxes: Floats, rows: Bools, steps: int) -> Bools:
-    """The rows, and every row that may be within so many neighbour steps of one."""
+def with_surroundings(boxes: Floats, rows: Bools, steps: int, reach: float = 0.0) -> Bools:
+    """The rows, and every row that may be within so many neighbour steps of one, each `reach` metres longer."""
     reached, newest = rows.copy(), np.flatnonzero(rows & ~np.isnan(boxes[:, 0]))
     for _ in range(steps):
-        edge = boxes[newest] + 2 * MARGIN * np.array([-1, -1, 1, 1])
+        edge = grown(boxes[newest], 2 * MARGIN + reach)
         near = np.flatnonzero(meeting(boxes, extent_of(edge)) & ~reached)
-        newest = near[np.unique(overlapping(boxes[near], edge)[0])]
+        newest = near[overlapping_any(boxes[near], edge)]
         reached[newest] = True
     return reached

@@ -7,15 +7,24 @@ from itertools import pairwise
 import numpy as np
 
 from toposhape.arrays import Array, Ints
-from toposhape.tiles.halo import Cover, box_cover, cover_of, extent_of, meeting
+from toposhape.roughness import may_be_rough
+from toposhape.tiles.conditioning import Conditioning
+from toposhape.tiles.halo import Cover, box_cover, cover_of, extent_of, grown, meeting
 from toposhape.tiles.loads import Layout, polygons_of_tile
 from toposhape.tiles.polygons import Bundle, Polygons, joined
 from toposhape.tiles.program import Program
 from toposhape.tiles.store import Store
 
-_COLLECT, _START = -2, -1  # the stages before round 0
-_SPENT = {_COLLECT: ["load"], _START: ["load", "polygons", "cover"]}  # after a round, the state that it read
-_PASSED_ON = ("row", "fingerprint")  # columns that go from a tile straight into its results
+_COLLECT, _PROBE, _REDRAW, _START = range(-4, 0)  # the stages before round 0
+_PRODUCTS = {_COLLECT: "cover", _PROBE: "signs", _REDRAW: "redrawn-cover"}
+_SPENT = {  # and after a round, the state that it read
+    _COLLECT: ["load"],
+    _PROBE: [],
+    _REDRAW: ["signs"],
+    _START: ["load", "polygons", "cover", "redrawn-polygons", "redrawn-cover"],
+}
+_TITLES = {_PROBE: "Judging roughness", _REDRAW: "Redrawing"}
+_PASSED_ON = ("row", "fingerprint", "roughness")  # columns that go from a tile straight into its results
 
 
 @dataclass(frozen=True)
@@ -25,25 +34,35 @@ class Stages:
     program: Program
     store: Store
     layout: Layout
+    tolerance: float | None = 0.0
 
     @property
     def order(self) -> range:
-        """The stages: collect each tile's rows, start the program, and then one for each round."""
-        return range(_COLLECT if self.program.rounds else _START, self.program.rounds)
+        """The stages: collect each tile's rows, probe and redraw a rough map, start the program, and each round."""
+        return range(_COLLECT if is_spatial(self.program, self.tolerance) else _START, self.program.rounds)
+
+    def title(self, stage: int) -> str:
+        """What a progress bar calls a stage."""
+        usual = [each for each in self.order if each not in _TITLES]
+        return _TITLES.get(stage) or f"Tiles, stage {usual.index(stage) + 1} of {len(usual)}"
 
     def unfinished(self, stage: int) -> list[int]:
         """The tiles on which a stage has still to run."""
-        if self.store.has("closed", stage):
+        if self.store.has("closed", stage) or (stage in _TITLES and not self.store.has("rough", 0)):
             return []
         return [tile for tile in range(self.layout.tiles) if not self.store.has(self._product(stage), tile)]
 
     def run(self, stage: int, tile: int) -> None:
         """Do a stage on one tile. Doing it twice does no harm."""
-        if not self.program.rounds:  # no halo to wait for
-            own = polygons_of_tile(self.store, self.layout, tile)
-            product = self._finish(_identity(own), *self.program.start(own, own.rows))
-        elif stage == _COLLECT:
+        if stage == _COLLECT:
             product = self._collect(tile)
+        elif stage == _PROBE:
+            product = {"signs": Conditioning(self.store, self.tolerance).signs(tile)}
+        elif stage == _REDRAW:
+            product = self._redraw(tile)
+        elif not self.program.rounds:  # no halo to wait for
+            own = self._polygons(tile) if _COLLECT in self.order else polygons_of_tile(self.store, self.layout, tile)
+            product = self._finish(_identity(own), *self.program.start(_without_bystanders(own), own.rows))
         elif stage == _START:
             product = self._start(tile)
         else:
@@ -52,9 +71,9 @@ class Stages:
 
     def close(self, stage: int) -> None:
         """Record that a stage has finished on every tile, and free what no later stage needs."""
-        if stage == _COLLECT and not self.store.has("closed", stage):
+        if stage in (_COLLECT, _REDRAW) and not self.store.has("closed", stage):
             extents = [extent_of(self._cover(tile).groups) for tile in range(self.layout.tiles)]
-            self.store.put("extents", 0, {"boxes": np.array(extents)})
+            self.store.put("extents" if stage == _COLLECT else "redrawn-extents", 0, {"boxes": np.array(extents)})
         self.store.put("closed", stage, {})
         for kind in _SPENT.get(stage, [self._product(stage - 1)]):
             self.store.drop(kind)
@@ -84,25 +103,36 @@ class Stages:
 
     def _product(self, stage: int) -> str:
         """The kind of bundle that a stage writes last."""
-        if stage == _COLLECT:
-            return "cover"
+        if stage in _PRODUCTS:
+            return _PRODUCTS[stage]
         return "result" if stage == self.program.rounds - 1 else f"state-{stage + 1}"
 
     def _collect(self, tile: int) -> Bundle:
         own = polygons_of_tile(self.store, self.layout, tile)
         self.store.put("polygons", tile, own.to_bundle())
+        if self.tolerance or (self.tolerance is None and may_be_rough(own.rings)):
+            self.store.put("rough", 0, {})  # so every tile is judged, since this one's roughness may reach into others
         return cover_of(own.rings)._asdict()
 
+    def _redraw(self, tile: int) -> Bundle:
+        own = Conditioning(self.store, self.tolerance).redrawn(tile)
+        self.store.put("redrawn-polygons", tile, own.to_bundle())
+        return cover_of(own.rings, own.slack.max(initial=0))._asdict()
+
+    def _latest(self, kind: str, number: int) -> Bundle:
+        """As redrawn, if it has been."""
+        return self.store.get(f"redrawn-{kind}" if self.store.has(f"redrawn-{kind}", number) else kind, number)
+
     def _polygons(self, tile: int) -> Polygons:
-        return Polygons.from_bundle(self.store.get("polygons", tile))
+        return Polygons.from_bundle(self._latest("polygons", tile))
 
     def _cover(self, tile: int) -> Cover:
-        return Cover(**self.store.get("cover", tile))
+        return Cover(**self._latest("cover", tile))
 
     def _start(self, tile: int) -> Bundle:
         own, halo = self._polygons(tile), self._halo(tile)
         with_halo = Polygons.join([own, *(self._polygons(other).take(halo[other]) for other in halo)])
-        fixed, state = self.program.start(with_halo, own.rows)
+        fixed, state = self.program.start(_without_bystanders(with_halo), own.rows)
         self.store.put("fixed", tile, fixed)
         self.store.put("identity", tile, _identity(own))
         self.store.put("halo", tile, {str(other): halo[other] for other in halo})
@@ -110,9 +140,9 @@ class Stages:
 
     def _halo(self, tile: int) -> dict[int, Ints]:
         """The halo, as rows of each tile that has some of it."""
-        extents, own = self.store.get("extents", 0)["boxes"], self._cover(tile)
+        extents, own = self._latest("extents", 0)["boxes"], self._cover(tile)
         reach = self.program.box_reach
-        near = meeting(extents, extents[tile] + (reach or 0) * np.array([-1, -1, 1, 1]))
+        near = meeting(extents, grown(extents[tile], reach or 0))
         covers = {
             other: self._cover(other) if reach is None else box_cover(self._polygons(other).rings, reach)
             for other in np.flatnonzero(near).tolist()
@@ -133,8 +163,20 @@ class Stages:
         return self._finish(self.store.get("identity", tile), fixed, state)
 
     def _finish(self, identity: Bundle, fixed: Bundle, state: Array) -> Bundle:
-        order = np.argsort(identity["row"]) if self.program.rounds else slice(None)
+        order = np.argsort(identity["row"]) if _COLLECT in self.order else slice(None)
         return {name: array[order] for name, array in {**self.program.finish(fixed, state), **identity}.items()}
+
+
+def is_spatial(program: Program, tolerance: float | None) -> bool:
+    """Whether a tile needs to see the polygons round its own."""
+    return program.rounds > 0 or tolerance != 0
+
+
+def _without_bystanders(polygons: Polygons) -> Polygons:
+    """Rows in the column "bystander" are there only to help judge roughness, so the program is spared them."""
+    if "bystander" not in polygons.columns:
+        return polygons
+    return polygons._replace(rings=polygons.rings.without(polygons.columns["bystander"]))
 
 
 def _identity(own: Polygons) -> Bundle:

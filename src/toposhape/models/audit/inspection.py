@@ -46,6 +46,10 @@ class Inspection(Program):
     def rounds(self) -> int:
         return max(self.predictor.rounds, 1)  # the neighbours' codes are needed in any case
 
+    @property
+    def sees_through_roughness(self) -> bool:
+        return self.predictor.sees_through_roughness
+
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         fixed, state = self.predictor.start(tile, own)
         graph = fixed if self.predictor.rounds else build_graph(tile, (), (), own=own)._asdict()

@@ -68,7 +68,7 @@ def build_graph(
     Each chunk goes through `transform` at once, while it is still in the cache.
     """
     rings = polygons.rings
-    outlines = None if edge_features is None else trace(rings)
+    outlines = None if edge_features is None else trace(rings, polygons.slack)
     descriptors = [name for name in node_features if name not in _OF_GRAPH]
     signs, offsets = np.array([_SCALES.get(name, _USUAL_SCALE) for name in descriptors], np.float32).reshape(-1, 2).T
     node_columns = [[*descriptors, *_OF_GRAPH].index(name) for name in node_features]

@@ -34,6 +34,10 @@ class NetworkProgram(Program):
     def rounds(self) -> int:
         return self.architecture.layers
 
+    @property
+    def sees_through_roughness(self) -> bool:
+        return True
+
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         node_features, edge_features = self.architecture.node_features, self.architecture.edge_features
 

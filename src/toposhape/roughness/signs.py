@@ -1,0 +1,90 @@
+"""The signs of roughness that each polygon shows by itself, and a quick test of whether a map has any."""
+
+import numpy as np
+
+from toposhape.arrays import Array, Floats, Ints
+from toposhape.geometry import Rings
+from toposhape.geometry.sizes import areas_and_perimeters
+from toposhape.neighbours.heaps import heaped
+from toposhape.roughness.noise import outline_noise
+from toposhape.roughness.probes import PROBES, probe
+from toposhape.threads import in_chunks
+
+WIDEST_GAP = 1.1  # metres that are taken for an inked line, unless a tolerance says otherwise
+NARROWEST_GAP = 0.09  # metres; neighbours are found across narrower ones as they are
+
+SIGNS = np.dtype(
+    [
+        ("number", "i8"),  # of the row in its map
+        ("centre", "c16"),
+        ("area", "f8"),  # 0 for a row with no polygon, whose other fields mean nothing
+        ("noise", "f8"),  # of its outline; 0 if that is smooth
+        ("squared", "?"),
+        ("gap", "f8"),  # the median distance to the polygons that face it; infinite if none does
+        ("faced", "f8"),  # the share of its outline that they face
+        ("overlap", "f8"),  # how far it runs into them, at the second deepest probe
+        ("upper", "?"),  # whether it lies on other polygons all round
+        ("under", "i8", PROBES),  # the numbers of those, and -1
+    ]
+)
+
+_LEAST_OVERLAP = 0.065  # metres
+_COVERED, _FEWEST_COVERED = 0.75, 3  # of a polygon's probes, for it to be an upper one
+_FEWEST_SAMPLED, _LONGEST_STRIDE = 256, 24
+_RUN, _SUSPICIOUS = 8, (3, 3, 3, 2)  # sampled polygons in a row, and how many with each symptom raise suspicion
+
+
+def signs_of(rings: Rings, numbers: Ints, asked: Ints, reach: float = WIDEST_GAP) -> Array:
+    """The signs of some rows. `rings` must hold every polygon under them, or within `reach` of them."""
+    present = rings.present[asked]
+    found, rows = np.zeros(len(asked), SIGNS), asked[present]
+    areas, boxes = areas_and_perimeters(rings)[0], rings.boxes()
+    boxes[heaped(boxes, areas)] = np.nan
+
+    def signs_in(start: int, stop: int) -> Array:
+        chunk, signs = rows[start:stop], np.empty(stop - start, SIGNS)
+        probed = probe(rings, areas, boxes, chunk, reach)
+        covered = probed.telling & (probed.under >= 0)
+        signs["number"], signs["area"] = numbers[chunk], areas[chunk]
+        signs["centre"] = probed.points.mean(axis=1)
+        signs["noise"], signs["squared"] = outline_noise(rings.take(chunk))
+        signs["gap"], signs["faced"] = _finite_medians(probed.gaps), np.isfinite(probed.gaps).mean(axis=1)
+        signs["overlap"] = np.maximum(-np.sort(probed.gaps, axis=1)[:, 1], 0)
+        signs["upper"] = covered.sum(axis=1) >= np.maximum(_COVERED * probed.telling.sum(axis=1), _FEWEST_COVERED)
+        signs["under"] = np.where(covered & signs["upper"][:, None], numbers[probed.under], -1)
+        return signs
+
+    found["number"], found["under"] = numbers[asked], -1
+    found[present] = np.concatenate(in_chunks(signs_in, len(rows), 2048))
+    return found
+
+
+def is_parted(signs: Array) -> Array:
+    """Which polygons have neighbours round most of their outline, but do not touch them."""
+    return (signs["gap"] > NARROWEST_GAP) & (signs["faced"] >= 0.5)
+
+
+def is_loose(signs: Array) -> Array:
+    """Which polygons run into their neighbours, as they do where each was digitised by itself."""
+    return signs["overlap"] > _LEAST_OVERLAP
+
+
+def symptoms(signs: Array) -> list[Array]:
+    """For each kind of roughness, which polygons show it."""
+    return [signs["noise"] > 0, is_parted(signs), is_loose(signs), signs["upper"]]
+
+
+def may_be_rough(rings: Rings) -> bool:
+    """Whether any part of a map, in curve order, needs a closer look. A sample tells, so a clean map costs little."""
+    if rings.rows < _FEWEST_SAMPLED:
+        return True  # as a tile, it would have too few of its neighbours
+    rows = np.arange(rings.rows)
+    signs = signs_of(rings, rows, rows[:: min(rings.rows // _FEWEST_SAMPLED, _LONGEST_STRIDE)])
+    most = [np.convolve(shown, np.ones(_RUN)).max() for shown in symptoms(signs)]
+    return bool(np.greater_equal(most, _SUSPICIOUS).any())
+
+
+def _finite_medians(values: Floats) -> Floats:
+    ranked, counts, rows = np.sort(values, axis=1), np.isfinite(values).sum(axis=1), np.arange(len(values))
+    medians: Floats = (ranked[rows, (counts - 1) // 2] + ranked[rows, counts // 2]) / 2
+    return medians
