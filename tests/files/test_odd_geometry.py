@@ -10,7 +10,8 @@ import pytest
 import shapely
 
 from toposhape.files import ReadOptions, open_map, table_source
-from toposhape.files.wkb import linearised, mended
+from toposhape.files.mending import mended
+from toposhape.files.wkb import linearised, to_shapely
 from toposhape.geometry import MetricFrame, read_rings
 from toposhape.geometry.rings import Note
 
@@ -44,7 +45,8 @@ def stored(path):
 
 
 def test_a_geopackage_gets_each_geometry_as_it_came(copy):
-    geometries = [BOX.wkb, GAPPED, None, CUT_SHORT, *SURFACES]
+    geometries = [BOX.wkb, GAPPED, None, group(7, BOX.wkb), group(7, b"\x0f" + BOX.wkb[1:]), CUT_SHORT, *SURFACES]
+    geometries += [group(6, BOX.wkb, BOX.wkb), group(6, BOX.wkb, count=2), group(6, line(2, 0, 0, 1, 1))]
     assert stored(copy(source_of(*geometries), "a.gpkg")) == geometries
 
 
@@ -52,6 +54,10 @@ def test_a_geopackage_gets_each_geometry_as_it_came(copy):
 def test_a_curve_with_a_gap_and_surfaces_are_kept_as_polygons(suffix, copy):
     areas = shapely.area(shapely.from_wkb(stored(copy(source_of(GAPPED, *SURFACES), f"a.{suffix}"))))
     assert areas == pytest.approx([39.27, 12, 12], rel=2e-3)
+
+
+def test_a_damaged_curve_is_no_geometry_to_shapely():
+    assert to_shapely(pa.array([BOX.wkb, GAPPED[:-3], group(10, line(8, 0, 0, 1, 1))])).tolist() == [BOX, None, None]
 
 
 def test_damaged_collections_are_noted_and_surfaces_measured():
@@ -69,8 +75,8 @@ def test_only_a_whole_collection_passes(flavor, byte_order):
     whole = shapely.to_wkb(
         shapely.set_srid(parts, 27700), flavor=flavor, byte_order=byte_order, include_srid=flavor != "iso"
     )
-    assert mended(whole) == (whole, False)
-    assert all(mended(whole[:size]) == (None, False) for size in range(len(whole)))
+    changed, _ = mended(pa.array([whole[:size] for size in range(len(whole) + 1)]))
+    assert changed == dict.fromkeys(range(1, len(whole)))
 
 
 def test_layers_of_a_type_that_pyogrio_has_no_name_for(squares, tmp_path, read):

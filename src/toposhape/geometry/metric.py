@@ -11,7 +11,8 @@ import pyarrow as pa
 from toposhape.arrays import Floats, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.geometry.wkb import parse, spans
+from toposhape.files.wkb import parsed, spans
+from toposhape.geometry.wkb import parse
 
 if TYPE_CHECKING:
     import pyproj
@@ -99,7 +100,7 @@ def _sample_boxes(sample: pa.Array) -> Floats:
     is_huge = stops[rows] - starts[rows] > _LARGEST_SAMPLE
     stored = np.array([content[starts[row] : stops[row]].tobytes() for row in rows[~is_huge]], object)
     with np.errstate(invalid="ignore"):
-        boxes = [shapely.bounds(shapely.from_wkb(stored, on_invalid="ignore"))]
+        boxes = [shapely.bounds(parsed(stored))]
     boxes += [parse(sample.slice(row, 1)).boxes() for row in rows[is_huge][:1]]
     found: Floats = np.concatenate(boxes)
     return found[np.isfinite(found).all(axis=1)]

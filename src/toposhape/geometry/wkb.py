@@ -6,6 +6,7 @@ import pyarrow as pa
 from toposhape.arrays import Floats, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.errors import InputError
+from toposhape.files.wkb import spans
 from toposhape.geometry.rings import Note, Rings
 from toposhape.limits import MAX_VERTICES
 
@@ -20,23 +21,6 @@ def parse(wkb: pa.Array) -> Rings:
     if too_many:
         raise InputError(f"A polygon has more than {MAX_VERTICES:,} vertices, the limit. Simplify it or leave it out.")
     return rings
-
-
-def spans(wkb: pa.Array) -> tuple[Ints, Ints, Ints]:
-    """A column's bytes, and where each row starts and stops in them. A null row has none."""
-    if wkb.type not in (pa.binary(), pa.large_binary()):
-        wkb = wkb.cast(pa.large_binary())
-    valid, offsets, data = wkb.buffers()
-    first, last = wkb.offset, wkb.offset + len(wkb)
-    offset_type = np.int32 if wkb.type == pa.binary() else np.int64
-    bounds = np.frombuffer(offsets, offset_type, last + 1)[first:] if len(wkb) else np.zeros(1)
-    starts, stops = bounds[:-1].astype(np.int64), bounds[1:].astype(np.int64)
-    if wkb.null_count:
-        is_null = np.unpackbits(np.frombuffer(valid, np.uint8), count=last, bitorder="little")[first:] == 0
-        stops[is_null] = starts[is_null]
-    content = np.frombuffer(data or b"", np.uint8)
-    content.flags.writeable = False  # one array type, so one compilation
-    return content, starts, stops
 
 
 @inlined

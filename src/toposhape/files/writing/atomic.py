@@ -131,5 +131,5 @@ def _move(new: Path, target: Path) -> None:
 
 
 def _cannot_write(out: Path, error: OSError) -> OutputError:
-    reason = os.strerror(error.errno) if error.errno else str(error)
+    reason = os.strerror(error.errno) if error.errno else "not all of it reached the disk"
     return OutputError(f"{out} cannot be written: {reason}. Check the disk's free space and your rights to the folder.")

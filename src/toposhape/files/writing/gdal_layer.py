@@ -15,8 +15,9 @@ from toposhape.feedback import notice
 from toposhape.files.columns import to_numpy, unused_name
 from toposhape.files.gdal import STORED_NAME, gdal_calls, is_date_time
 from toposhape.files.layer import Layer
+from toposhape.files.mending import mended
 from toposhape.files.reading.gdal_layer import streamed
-from toposhape.files.wkb import AREAS, LINES, MULTIPOINT, POINT, mended, type_codes, unusual_rows, with_rows
+from toposhape.files.wkb import AREAS, LINES, MULTIPOINT, POINT, type_codes, with_rows
 
 # As pyogrio spells them.
 _KINDS = ("Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection")
@@ -40,10 +41,9 @@ def write_layer(layer: Layer, path: Path, driver: str, **options: Any) -> dict[i
             interruption = error
 
     def safe(start: int, batch: pa.RecordBatch) -> pa.Array:
-        stored = unusual_rows(batch[geometry.name])
-        changed = {row: new for row, old in stored.items() if (new := mended(old)[0]) != old}
-        altered.update({start + row: stored[row] for row in changed})
-        return with_rows(batch[geometry.name], changed)
+        changed, _ = mended(wkb := batch[geometry.name])
+        altered.update({start + row: wkb[row].as_py() for row in changed})
+        return with_rows(wkb, changed)
 
     geometry, stream = layer.schema.field(layer.geometry_column), batches()
     next(stream)
