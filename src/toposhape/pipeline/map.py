@@ -58,7 +58,7 @@ class Map:
     drawing: Source | None = None  # the line-work whose faces the rows are, with its clutter and text
     changes: Source | None = None  # of an update: the first rows as they came, which are all that is delivered
     tolerance: float | None = None  # metres, as the user gave it
-    _said_rough: bool = field(default=False, init=False)
+    announced: set[str] = field(default_factory=set)  # what need not be said again, of this map or a copy
 
     def __post_init__(self) -> None:
         check_tolerance(self.tolerance)
@@ -182,9 +182,9 @@ class Map:
 
     def _announce_roughness(self, verdicts: Array, rows: Ints | slice) -> None:
         """Once for each map, though a job may measure it both to train and to predict."""
-        if not self._said_rough:
-            shown = verdicts if self.area is None else verdicts[self.area[rows]]
-            self._said_rough = announce_roughness(self.name, shown, self.tolerance)
+        shown = verdicts if self.area is None else verdicts[self.area[rows]]
+        if "roughness" not in self.announced and announce_roughness(self.name, shown, self.tolerance):
+            self.announced.add("roughness")
 
     def _loads(self, columns: Bundle) -> Iterator[Load]:
         """The map in pieces of bounded size."""

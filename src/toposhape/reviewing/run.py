@@ -15,7 +15,7 @@ from toposhape.files.class_map import class_names
 from toposhape.files.columns import as_text
 from toposhape.keywords import checks_keywords
 from toposhape.models import Model, ModelLike, chosen_model
-from toposhape.pipeline import LabelLike, Map, open_input
+from toposhape.pipeline import LabelLike, Map, MeasureKeywords, open_input
 from toposhape.reports.about import heard_warnings
 from toposhape.reports.options import PageOptions
 from toposhape.reviewing.coding import Coding
@@ -29,6 +29,10 @@ from toposhape.reviewing.tasks import Task, task_for
 from toposhape.threads import single_threaded_blas
 
 _PLAIN = PageOptions()
+
+
+class ReviewKeywords(MeasureKeywords, WriteKeywords, total=False):
+    """How to read, measure and write the map."""
 
 
 @checks_keywords
@@ -46,7 +50,7 @@ def review(
     port: int = 0,
     seed: int = 0,
     on_ready: Callable[[str], object] = lambda address: print(f"Review at {address}", flush=True),
-    **options: Unpack[WriteKeywords],
+    **options: Unpack[ReviewKeywords],
 ) -> int:
     """Serve a map for a person to check and code, until they press Finish or interrupt.
 
@@ -82,7 +86,7 @@ def review(
     on_ready : callable
         Called with the page's secret address once it is being served.
     **options
-        How to read the map and write `out`: see `ReadKeywords` and `WriteKeywords`.
+        How to read and measure the map and write `out`: see `ReadKeywords`, `MeasureKeywords` and `WriteKeywords`.
 
     Returns
     -------

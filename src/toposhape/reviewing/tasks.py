@@ -102,10 +102,12 @@ class FreeCoding(Task):
 
     def advisers(self, codes: Ints) -> list[Adviser]:
         given, advisers = self.labels.codes[0], list[Adviser]()
+        judged = self.model is None or self.model.program().sees_through_roughness
+        measured = self.map.conditioned(self.polygons, judged=judged)
         if (given[self.wanted] >= 0).any() and self._can_audit(codes[self.polygons.rings.present & (given >= 0)]):
-            advisers.append(Auditor(self.polygons, given, self.model, self.seed))
+            advisers.append(Auditor(measured, given, self.model, self.seed))
         if (given[self.wanted] < 0).any():
-            advisers.append(Coder(self.polygons, given, self.model, self._guesser, self.seed))
+            advisers.append(Coder(measured, given, self.model, self._guesser, self.seed))
         return sorted(advisers, key=lambda adviser: -(adviser.rows & self.wanted).sum())  # the larger job first
 
     def columns(self, verdicts: Predictions) -> dict[str, pa.Array]:

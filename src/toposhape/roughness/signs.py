@@ -30,6 +30,7 @@ SIGNS = np.dtype(
 
 _LEAST_OVERLAP = 0.065  # metres
 _COVERED, _FEWEST_COVERED = 0.75, 3  # of a polygon's probes, for it to be an upper one
+_MOST_CHUNKS = 32
 _FEWEST_SAMPLED, _LONGEST_STRIDE = 256, 24
 _RUN, _SUSPICIOUS = 8, (3, 3, 3, 2)  # sampled polygons in a row, and how many with each symptom raise suspicion
 
@@ -55,7 +56,8 @@ def signs_of(rings: Rings, numbers: Ints, asked: Ints, reach: float = WIDEST_GAP
         return signs
 
     found["number"], found["under"] = numbers[asked], -1
-    found[present] = np.concatenate(in_chunks(signs_in, len(rows), 2048))
+    size = max(2048, len(rows) // _MOST_CHUNKS)  # each chunk is swept by the whole map
+    found[present] = np.concatenate(in_chunks(signs_in, len(rows), size))
     return found
 
 
