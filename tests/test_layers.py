@@ -10,7 +10,19 @@ import toposhape
 ROOT = Path(toposhape.__file__).parent
 # Each may import itself and those on earlier lines.
 LAYERS = [
-    {"arrays", "choices", "compiled", "errors", "feedback", "keywords", "limits", "palette", "text", "threads"},
+    {
+        "address",
+        "arrays",
+        "choices",
+        "compiled",
+        "errors",
+        "feedback",
+        "keywords",
+        "limits",
+        "palette",
+        "text",
+        "threads",
+    },
     {"files"},
     {"geometry"},
     {"descriptors", "linework", "neighbours"},

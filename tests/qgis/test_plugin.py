@@ -69,7 +69,7 @@ def test_every_algorithm_has_pickers_and_help(in_qgis):
         assert dialog["parameters"]["INPUT"] == "source"
         assert dialog["parameters"].get("LABEL", "field") == "field"
         assert "Input layer" in dialog["help"]
-        assert "--" not in dialog["help"]
+        assert "--model" not in dialog["help"]
 
 
 def test_a_model_is_trained_and_scored(in_qgis, coded):
@@ -91,6 +91,17 @@ def test_a_selection_keeps_its_surroundings_as_context(in_qgis, coded):
     assert result["columns"]["pred_conf"] != pytest.approx(toposhape.classify(plots()[::3])["pred_conf"].tolist())
     assert (result["styled_by"], result["crs"]) == ("pred_class", "EPSG:27700")
     assert any("unlike the training data" in warning for warning in ran["warnings"])
+
+
+def test_changes_are_classified_in_their_context(in_qgis, coded):
+    plots()[:2].reset_index(drop=True).to_file("changes.gpkg", layer="new", VERSION="1.2")
+    base = {"uri": coded, "subset": "fid > 0"}
+    ran = in_qgis(
+        "run", "classify", INPUT="changes.gpkg|layername=new", CONTEXT=base, ID="fid", OUTPUT="TEMPORARY_OUTPUT"
+    )
+    assert ran["loaded"]["OUTPUT"]["columns"]["pred_conf"] == pytest.approx(
+        toposhape.classify(coded)["pred_conf"][:2].tolist(), abs=0.01
+    )
 
 
 def test_an_audit_is_styled_by_suspicion(in_qgis, coded):

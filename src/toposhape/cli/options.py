@@ -8,13 +8,22 @@ from typing import Any, TypeAlias
 
 import click
 
+from toposhape.address import Address, is_address
 from toposhape.cli.feedback import terminal_feedback
 from toposhape.limits import MAX_TOLERANCE
 from toposhape.threads import use_threads
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-PATH = click.Path(path_type=Path)
+
+class _Place(click.Path):
+    """A path, or else the address of a database, which a `Path` would mangle and print with its password."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Address.parse(value) if is_address(value) else super().convert(value, param, ctx)
+
+
+PATH = _Place(path_type=Path)
 
 
 def _together(*decorators: Decorator) -> Decorator:
@@ -96,12 +105,20 @@ map_report = _together(report, page(expose_value=False))
 
 
 def out(
-    metavar: str = "OUT", help: str = "The map to write. Its extension chooses the format.", *, required: bool = True
+    metavar: str = "OUT",
+    help: str = "The map to write: a file, whose extension chooses the format, or a postgresql:// address.",
+    *,
+    required: bool = True,
 ) -> Decorator:
     """``-o`` and ``--overwrite``, and ``--out-layer`` where a map is written."""
     path = click.option("-o", "--out", type=PATH, required=required, metavar=metavar, help=help)
-    layer = click.option("--out-layer", metavar="NAME", help="The layer to write.  [default: the file's name]")
-    return _together(path, overwrite) if metavar in ("MODEL", "DIR", "ZIP") else _together(path, layer, overwrite)
+    layer = click.option(
+        "--out-layer", metavar="NAME", help="The layer or schema.table to write.  [default: the file's name]"
+    )
+    key = click.option(
+        "--join-key", metavar="COLUMN", multiple=True, help="Write a table of only this key and the added columns."
+    )
+    return _together(path, overwrite) if metavar in ("MODEL", "DIR", "ZIP") else _together(path, layer, key, overwrite)
 
 
 def label(help: str = "The column that holds the codes.") -> Decorator:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from toposhape.address import Address
 from toposhape.errors import OutputError
 from toposhape.feedback import inform, notice
 
@@ -22,7 +23,13 @@ def print_json(facts: Any) -> None:
 
 
 def print_written(rows: int, out: Path) -> None:
-    click.echo(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {click.format_filename(out)}")
+    click.echo(f"Wrote {rows:,} {'row' if rows == 1 else 'rows'} to {place_name(out)}")
+
+
+def place_name(out: Path | Address) -> str:
+    """Where the running command writes its map."""
+    table = isinstance(out, Address) and click.get_current_context().params["out_layer"]
+    return f"{table} in {out}" if table else click.format_filename(out)
 
 
 def check_report(report: Path | None, others: Sequence[Path | str | None], overwrite: bool) -> None:

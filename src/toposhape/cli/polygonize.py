@@ -1,10 +1,11 @@
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import click
 
 import toposhape
 from toposhape.cli import options
+from toposhape.cli.output import place_name
 from toposhape.limits import DEFAULT_GAP
 
 
@@ -39,7 +40,7 @@ def polygonize(lines: tuple[Path, ...], out: Path, **keywords: Any) -> None:
 
     tally = toposhape.polygonize(lines, out=out, **keywords)
     click.echo(tally)
-    dangles = Output(out, out_layer=keywords["out_layer"]).extra("dangles")
-    place = f"its layer {dangles.layer!r}" if dangles.path == out else click.format_filename(dangles.path)
+    dangles = cast(Output, Output.of(out, True, {"out_layer": keywords["out_layer"]})).extra("dangles")
+    place = f"its layer {dangles.layer!r}" if dangles.place == out else click.format_filename(dangles.path)
     ends = f", and the loose ends to {place}" if tally.dangles else f". No end is loose, so {place} is empty"
-    click.echo(f"Wrote the polygons to {click.format_filename(out)}{ends}")
+    click.echo(f"Wrote the polygons to {place_name(out)}{ends}")

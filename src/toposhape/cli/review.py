@@ -7,7 +7,7 @@ import click
 
 import toposhape
 from toposhape.cli import options
-from toposhape.cli.output import print_written
+from toposhape.cli.output import place_name, print_written
 
 
 @click.command()
@@ -41,7 +41,7 @@ def review(maps: tuple[Path, ...], out: Path, browser: bool | None, **keywords: 
     """
 
     def announce(address: str) -> None:
-        click.echo(f"Review at {address}\nPress Finish there, or Ctrl-C here, to write {out}")
+        click.echo(f"Review at {address}\nPress Finish there, or Ctrl-C here, to write {place_name(out)}")
         if sys.stdout.isatty() if browser is None else browser:
             webbrowser.open(address)
 

@@ -28,6 +28,7 @@ class Source(Layer):
     class_map: dict[str, str]
     chosen: Bools | None  # for each row of the file or frame, whether `where` holds
     paths: tuple[Path, ...] = ()  # the files and folders that were named, and every map file in those folders
+    tables: frozenset[str] = frozenset()  # the identities of the database tables that the rows come from
     layer_column: str | None = None  # the column of layer names that `label_from_layer` asked for
     frame: GeoDataFrame | None = None  # the one that the rows come from, if they do
     in_memory: bool = False  # so that only the rows themselves can tell it from another map

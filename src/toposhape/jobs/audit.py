@@ -113,7 +113,7 @@ def audit(
     opened = open_input(map, label, out=out, overwrite=overwrite, **options)
     update = open_update(opened, context, id, context_layer)
     opened, judged = (opened, opened) if update is None else (update.after, update.with_sample(NOISE_SAMPLE, seed))
-    with judge(judged, chosen, seed, out) as judgement:
+    with judge(judged, chosen, seed, opened.output) as judgement:
         outputs, classes, suspicion = judgement.outputs, judgement.classes, judgement.suspicion
         recoded = own_codes(opened, classes, judgement.codes)
         affected = None if update is None else newly_suspect(update, judgement)

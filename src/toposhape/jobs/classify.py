@@ -120,7 +120,7 @@ def classify(
     recoded = own_codes(opened, classes, given)
     carried = {} if given is None else {"codes": given}
 
-    with opened.run(chosen.program(use_codes=given is not None), out=out, **carried) as outputs:
+    with opened.run(chosen.program(use_codes=given is not None), out=opened.output, **carried) as outputs:
         announce_drift(chosen.warnings, outputs, area)
         if not adapt and given is None and chosen.would_gain_by_adapting(outputs):
             inform("The model is less sure here than on its training data, so `adapt=True` is likely to pay.")

@@ -120,7 +120,7 @@ def cluster(
     """
     if clusters is not None and not (isinstance(clusters, Integral) and 1 <= clusters <= MAX_CLASSES):
         raise InputError(f"The number of clusters must be a whole number from 1 to {MAX_CLASSES:,}, not {clusters!r}.")
-    opened = open_input(map, out=out, overwrite=overwrite, as_drawn=True, **options)
+    opened = open_input(map, out=out, overwrite=overwrite, as_drawn=True, needs_context=False, **options)
     keep = opened.area
     features, notes = measure_shapes(opened, with_size=with_size)
     members = np.isfinite(features[:, 0]) & (True if keep is None else keep)

@@ -86,7 +86,7 @@ def describe(
         measures = {name: to_arrow(np.ascontiguousarray(outputs[name]), null=np.isnan(outputs[name])) for name in names}
         return measures | {"pred_note": note_column(outputs["note"])}
 
-    opened = open_input(map, out=out, overwrite=overwrite, as_drawn=True, **options)
+    opened = open_input(map, out=out, overwrite=overwrite, as_drawn=True, needs_context=False, **options)
     return deliver_outputs(opened, measuring, columns)
 
 

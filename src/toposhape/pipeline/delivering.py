@@ -27,7 +27,7 @@ def deliver(map: Map, columns: Callable[[slice], Columns]) -> "GeoDataFrame | in
 def deliver_outputs(map: Map, program: Program, columns: Callable[[Bundle], Columns]) -> "GeoDataFrame | int":
     """Run a program and `deliver` its outputs, where no row's columns depend on another's outputs."""
     if is_spatial(program, map.tolerance_for(program.sees_through_roughness)) or map.tiling != Tiling():
-        with map.run(program, out=map.output.path if map.output else None) as outputs:
+        with map.run(program, out=map.output) as outputs:
             return deliver(map, lambda rows: columns({name: outputs[name][rows] for name in outputs}))
 
     # With no halo to wait for, each batch is a tile of its own on its way to the output, and needs no work folder.

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -142,7 +140,7 @@ class Map:
         return {"verdict": "rough" if facts else "clean", **facts}
 
     @contextmanager
-    def run(self, program: Program, *, out: str | PathLike[str] | None = None, **columns: Ints) -> Iterator[Bundle]:
+    def run(self, program: Program, *, out: Output | None = None, **columns: Ints) -> Iterator[Bundle]:
         """Give the program's outputs, and every row's "note" and "fingerprint", until the block ends.
 
         The tiles carry `columns`, such as ``codes``. Only the outputs for the area mean anything. With `out`, a run
@@ -154,14 +152,12 @@ class Map:
                 self._announce_roughness(outputs["roughness"], slice(None))
             yield outputs
 
-    def _run(
-        self, program: Program, out: str | PathLike[str] | None, columns: Bundle
-    ) -> AbstractContextManager[Bundle]:
+    def _run(self, program: Program, out: Output | None, columns: Bundle) -> AbstractContextManager[Bundle]:
         frame, tolerance, wanted = self.frame, self.tolerance_for(program.sees_through_roughness), None
         if self.area is not None:
             measured, wanted = self._rows_to_run(program, self.area, tolerance)
             columns = columns if tolerance == 0 else {**columns, "bystander": ~measured}
-        resume = None if out is None else (Path(out), lambda: (self.source.fingerprint(), frame, columns))
+        resume = None if out is None else (out.path, lambda: (self.source.fingerprint(), frame, columns))
         loads = self._loads(columns)
         return run_in_tiles(program, loads, self.rows, self.tiling, tolerance=tolerance, wanted=wanted, resume=resume)
 

@@ -66,18 +66,20 @@ def open_input(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     as_drawn: bool = False,
+    needs_context: bool = True,
     **options: Unpack[JobKeywords],
 ) -> Map:
     """Open a job's map. An `out` that cannot take its rows is refused now, before any work.
 
-    Line-work is opened as the polygons that it encloses, unless the job is about its rows `as_drawn`.
+    Line-work is opened as the polygons that it encloses, unless the job is about its rows `as_drawn`. A job that
+    never looks at the rows outside its area says so with `needs_context`, and a database then need not send them.
     """
     tiling = Tiling(options.pop("tile_size", None), options.pop("work_dir", None), options.pop("scheduler", None))
     output = Output.of(out, overwrite, options)
     tolerance = options.pop("tolerance", None)
     reading = ReadOptions(**cast(ReadKeywords, options))
     map, label = _with_label_column(map, label)
-    source, drawing = open_map(map, reading), None
+    source, drawing = open_map(map, reading, needs_context=needs_context or bool(tolerance)), None
     if not as_drawn and _is_linework(source):
         from toposhape.pipeline.tracing import blank_map, faces_of
 

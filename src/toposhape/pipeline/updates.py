@@ -69,6 +69,7 @@ def open_update(changes: Map, context: "MapLike | None", id: str | None, layer: 
         merged(name, layers),
         options,
         paths=(*changes.source.paths, *base.paths),
+        tables=changes.source.tables | base.tables,
         layer_column=changes.source.layer_column,
         in_memory=any(each.in_memory for each in layers),
     )

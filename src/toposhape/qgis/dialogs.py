@@ -48,16 +48,18 @@ _DIALOGS = {
 
 # QGIS has settled these by the time that a layer is loaded, or the plugin gives them itself.
 _HIDDEN = {
-    "as_json", "crs", "encoding", "label_from_layer", "layer", "out_layer", "overwrite", "profile", "quiet", "select",
+    "as_json", "context_layer", "crs", "encoding", "join_key", "label_from_layer", "out_layer", "overwrite",
+    "profile", "quiet", "select",
 }  # fmt: skip
 _ADVANCED = {
-    "bbox", "class_map", "context", "exact_labels", "folds", "group", "id", "moments", "rule", "scheduler", "seed",
-    "threads", "tile_size", "units", "values", "where", "work_dir",
+    "bbox", "class_map", "context", "exact_labels", "folds", "group", "id", "layer", "moments", "rule", "scheduler",
+    "seed", "threads", "tile_size", "units", "values", "where", "work_dir",
 }  # fmt: skip
 _LABELS = {
     "bbox": "Area to work on",
     "exact_labels": "Keep labels apart that differ in case or spacing",
     "label": "Field of codes",
+    "layer": "Layers of a CAD drawing",
     "predicted": "Field of predictions",
     "probabilities": "Add each class's probability",
     "set": "Descriptors",
@@ -85,11 +87,12 @@ def _algorithm(name: str, dialog: _Dialog) -> Algorithm:
     assert command is not None
     what = "Polygons or line-work" if dialog.reads_lines else "Polygons"
     fate = "still give context" if dialog.uses_context else "are not read"
+    hidden = _HIDDEN if dialog.reads_lines else {*_HIDDEN, "layer"}
     parameters = [Parameter("INPUT", "map", "Input layer", f"{what}. Features outside a selection {fate}.")]
     parameters += [
         _parameter(option, dialog)
         for option in command.params
-        if isinstance(option, click.Option) and option.name not in _HIDDEN
+        if isinstance(option, click.Option) and option.name not in hidden
     ]
     if dialog.several_maps:
         more = "Further layers, with the same field of codes. Each is a map of its own."

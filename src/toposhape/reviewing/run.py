@@ -22,7 +22,7 @@ from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.editions import Edition
 from toposhape.reviewing.journal import has_events, journal_path, open_journal
 from toposhape.reviewing.pages import review_page
-from toposhape.reviewing.saving import Saver, digest_of
+from toposhape.reviewing.saving import Saver
 from toposhape.reviewing.server import listen, serve
 from toposhape.reviewing.session import Session
 from toposhape.reviewing.tasks import Task, task_for
@@ -140,7 +140,7 @@ def open_session(
     ):
         coding = Coding(task.labels, task.origins, journal, Edition(task.polygons.rings, ids, task.asked), reviewer)
         if overwrite or not is_resumed:
-            coding.saved = digest_of(output.path)
+            coding.saved = output.digest()
         with closing(Session(task, coding, Saver(output), options)) as session:
             yield session
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
+from toposhape.address import Address, is_address
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.columns import text_array, unused_name
@@ -33,12 +34,19 @@ MapLike: TypeAlias = "PathLike | Sequence[Any] | GeoDataFrame | GeoSeries | Arra
 _DEFAULTS = ReadOptions()
 
 
-def open_map(map: MapLike, options: ReadOptions = _DEFAULTS, *, wanted: Wanted = "polygons") -> Source:
-    """Open a map for reading. `wanted` chooses among a file's layers; it does not filter a layer's rows."""
+def open_map(
+    map: MapLike, options: ReadOptions = _DEFAULTS, *, wanted: Wanted = "polygons", needs_context: bool = True
+) -> Source:
+    """Open a map for reading. `wanted` chooses among a file's layers; it does not filter a layer's rows.
+
+    Without `needs_context`, a database may leave out the rows that `bbox` and `select` do not choose.
+    """
     if isinstance(map, Source):
         return map
     places = [map] if isinstance(map, str | os.PathLike) else map
     if isinstance(places, list | tuple) and places and all(isinstance(place, str | os.PathLike) for place in places):
+        if any(is_address(place) for place in places):
+            return _open_tables(places, options, wanted, needs_context)
         return _open_files([local_path(place) for place in places], options, wanted)
     from toposhape.files.frames import as_frame, frame_layer
 
@@ -65,7 +73,9 @@ def table_source(
         return Source.of("The map", layer, _DEFAULTS, in_memory=True)
     options = replace(like.options, where=None, profile=None)
     layer_column = like.layer_column if like.layer_column in table.schema.names else None
-    return Source.of(like.name, layer, options, paths=like.paths, layer_column=layer_column, in_memory=True)
+    return Source.of(
+        like.name, layer, options, paths=like.paths, tables=like.tables, layer_column=layer_column, in_memory=True
+    )
 
 
 def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> Source:
@@ -93,6 +103,24 @@ def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> 
     if not layer.row_count:
         raise InputError(f"{name} has no features. Check that it is the right file.")
     return Source.of(name, layer, options, paths=(*paths, *found), layer_column=layer_column)
+
+
+def _open_tables(places: Sequence[PathLike], options: ReadOptions, wanted: Wanted, needs_context: bool) -> Source:
+    if not all(map(is_address, places)) or options.profile:
+        raise InputError("A map in a database cannot be merged with files, nor read with `profile=`.")
+    from toposhape.files.postgis.reading import read_tables
+
+    read = [read_tables(Address.parse(place), options, wanted, needs_context=needs_context) for place in places]
+    layers, layer_column = [_placed(layer, options) for found, _ in read for layer in found], None
+    name = layers[0].name + (f" and {len(layers) - 1} more" if layers[1:] else "")
+    if options.label_from_layer:
+        layers, layer_column = _with_layer_names(layers)
+    layer = merged(name, layers)
+    if not layer.row_count:
+        given = [f"`{keyword}=`" for keyword in ("where", "select", "bbox") if getattr(options, keyword)]
+        raise InputError(f"{name} has no rows" + (f" that meet {' and '.join(given)}." if given else "."))
+    tables = frozenset(table for _, behind in read for table in behind)
+    return Source.of(name, layer, options, tables=tables, layer_column=layer_column, in_memory=True)
 
 
 def _with_layer_names(layers: list[Layer]) -> tuple[list[Layer], str]:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
+import shutil
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from toposhape.address import Address, is_address
 from toposhape.errors import OutputError
 from toposhape.feedback import notice
 from toposhape.files.columns import listed, unused_name
@@ -29,10 +33,13 @@ class WriteKeywords(ReadKeywords, total=False):
     Attributes
     ----------
     out_layer : str
-        The layer to write. By default it is named after the file.
+        The layer to write. By default it is named after the file. In a database it is ``schema.table``.
+    join_key : str or list of str
+        Write a database table of only these columns and the added ones, to be joined to the map.
     """
 
     out_layer: str | None
+    join_key: str | Sequence[str] | None
 
 
 @dataclass(frozen=True)
@@ -46,12 +53,24 @@ class Output:
     @classmethod
     def of(cls, out: PathLike | None, overwrite: bool, options: WriteKeywords) -> Output | None:
         """A job's output, if it has one. The keywords for writing are taken out of `options`."""
-        out_layer = options.pop("out_layer", None)
+        out_layer, join_key = options.pop("out_layer", None), options.pop("join_key", None) or ()
+        if out is not None and is_address(out):
+            from toposhape.files.postgis.output import TableOutput
+
+            key = (join_key,) if isinstance(join_key, str) else tuple(join_key)
+            return TableOutput.at(Address.parse(out), overwrite, out_layer, key)
+        if join_key:
+            raise OutputError("`join_key=` is for writing a table in PostGIS. A file always has the whole map.")
         return None if out is None else cls(out, overwrite, out_layer)
 
     @property
     def path(self) -> Path:
         return local_path(self.place, OutputError)
+
+    @property
+    def name(self) -> str:
+        """What to call it on a page."""
+        return self.path.name
 
     @property
     def layer(self) -> str:
@@ -96,6 +115,28 @@ class Output:
             # pyogrio starts a new file if it cannot open the copy.
             if form and form.container and (lost := set(earlier).difference(form.container.layers(draft))):
                 raise OutputError(f"{self.path.name} would lose {listed(lost)}. Check the free space.")
+
+    def exists(self) -> bool:
+        return self.path.exists()
+
+    def digest(self) -> str:
+        """Of every file of the map. A size and a date would miss an edit in place, and mistake a copy for one."""
+        digest = hashlib.sha256()
+        for file in dataset_files(self.path.resolve()):
+            with file.open("rb") as content:
+                digest.update(hashlib.file_digest(content, "sha256").digest())
+        return digest.hexdigest()
+
+    def copy_aside(self, tag: str) -> str:
+        """Copy what is there now under a name with `tag` and a number, and return that name."""
+        path = self.path.resolve()
+        files = [path] if path.is_dir() else dataset_files(path)  # a file geodatabase is a folder
+        stems = (f"{path.stem}.{tag}-{number}" for number in count(1))
+        stem = next(stem for stem in stems if not any(file.with_stem(stem).exists() for file in files))
+        with atomic_path(path.with_stem(stem), overwrite=False) as draft:
+            for file in files:
+                (shutil.copytree if file.is_dir() else shutil.copyfile)(file, draft.with_suffix(file.suffix))
+        return str(path.with_stem(stem))
 
     @property
     def _format(self) -> Format | None:

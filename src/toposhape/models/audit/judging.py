@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ import pyarrow as pa
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import notice
+from toposhape.files import Output
 from toposhape.files.class_map import class_names, label_text
 from toposhape.files.columns import listed
 from toposhape.models.audit.inspection import Inspection, cross_fit
@@ -92,7 +92,7 @@ class Judgement:
 
 
 @contextmanager
-def judge(map: Map, model: Model | None, seed: int, out: str | PathLike[str] | None = None) -> Iterator[Judgement]:
+def judge(map: Map, model: Model | None, seed: int, out: Output | None = None) -> Iterator[Judgement]:
     """Judge the codes of the map's area by a model, or by cross-fitting. The outputs last until the block ends."""
     labels = map.labels if model is None else map.labels.against(model.classes)
     classes, codes = labels.classes, labels.codes[0]

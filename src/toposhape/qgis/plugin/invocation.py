@@ -94,7 +94,9 @@ class Invocation:
 
     def _export(self, layer: InputLayer, marked: bool = False) -> str:
         name = re.sub(r"[^\w -]", "_", layer.name)[:50] or "layer"  # the command's messages and pages show it
-        return layer.export(Path(tempfile.mkdtemp(dir=self.scratch), f"{name}.gpkg"), self.feedback, marked=marked)
+        path = Path(tempfile.mkdtemp(dir=self.scratch), f"{name}.gpkg")
+        # The command looks for the layer that --layer names in its other maps too.
+        return layer.export(path, self.layers["INPUT"][0].table or "features", self.feedback, marked=marked)
 
     def _words(self, parameter: Parameter) -> list[str]:
         """The values to give an option. There are none where the command's default will do."""

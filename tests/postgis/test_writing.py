@@ -1,0 +1,171 @@
+"""Tables as output."""
+
+import datetime
+import decimal
+import signal
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import quote
+
+import geopandas as gpd
+import pandas as pd
+import pytest
+import shapely
+
+import toposhape
+from tests.jobs.plots import plots
+from tests.postgis.conftest import PASSWORD
+from toposhape import OutputError
+from toposhape.feedback import on_progress
+from toposhape.pipeline import open_input
+from toposhape.reviewing.run import open_session
+from toposhape.reviewing.tasks import FreeCoding
+
+TYPED = {
+    "smallint": "-3", "bigint": "9007199254740993", "real": "0.1", "double precision": "NaN", "boolean": "t",
+    "numeric(10,2)": "1.50", "numeric": "0.000000012345678901234567890", "numeric(50,0)": "9" * 50,
+    "numeric(5,1)": "NaN", "character varying(9)": "é'\"\\", "character(4)": "ab", "text": "", "bytea": r"\x00ff",
+    "date": "infinity", "timestamp(3) without time zone": "1850-01-02 03:04:05.678",
+    "timestamp with time zone": "2020-06-01 12:00:00.000001+02", "time without time zone": "23:59:59.5",
+    "interval": "1 year 2 days", "uuid": "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11", "json": '{"b":  1}',
+    "jsonb": '{"a": [1, null]}', "integer[]": "{1,NULL}", "bigint[]": "{{1,2},{3,4}}", "text[]": '{"a,b",""}',
+    "character varying(3)[]": "{abc}", "inet": "10.0.0.1", "int4range": "[1,5)", "mood": "sad",
+    "gis.geometry(Point,4326)": "SRID=4326;POINT(1 2)",
+}  # fmt: skip
+
+
+def test_types_values_and_names_survive_even_by_way_of_geoparquet(database):
+    columns = {f'"{at} é"";%s"': kind for at, kind in enumerate(TYPED)} | {'"Kind"': "date"}
+    database.sql(f"""
+        CREATE TYPE mood AS ENUM ('sad'); CREATE SCHEMA "O.S";
+        ALTER TABLE plots {", ".join(f"ADD {name} {kind}" for name, kind in columns.items())};
+        UPDATE plots SET ({", ".join(columns)})
+            = ({", ".join(f"$${value}$$" for value in TYPED.values())}, '2020-02-29')
+            WHERE id > 10;
+    """)
+    database.describe(out_layer='"O.S"."a ""b""; --"')
+    toposhape.sample(database.address, layer="plots", size=1, out="plots.parquet")
+    toposhape.describe("plots.parquet", out=database.address, out_layer="again")
+    text = f"SELECT (id, kind, code, geom, {', '.join(columns)})::text FROM {{}} ORDER BY id"
+    for table in ['"O.S"."a ""b""; --"', "again"]:
+        assert database.types("plots").items() <= database.types(table).items()
+        assert database.sql(text.format(table)) == database.sql(text.format("plots"))
+    indexes = database.sql("SELECT substring(indexdef FROM 'USING .*') FROM pg_indexes WHERE tablename = 'again'")
+    assert sorted(indexes) == ["USING btree (id)", "USING gist (geom)"]
+    database.describe(out="plots.gpkg")
+    assert gpd.read_file("plots.gpkg", fid_as_index=True).index.tolist() == list(range(10, 610, 10))
+
+
+def test_a_frame_gets_a_key_and_the_nearest_types(database, caplog):
+    shapes = [
+        shapely.box(0, 0, 1e-4, 1e-4),
+        shapely.force_3d(shapely.MultiPolygon([shapely.box(0, 0, 1e-4, 1e-4)])),
+        None,
+    ]
+    columns = {
+        "fid": ["a", "a", None],
+        "xmin": pd.array([2**64 - 1, 0, None], "UInt64"),
+        "é" * 40: pd.Categorical(["x", "y", None]),
+        "fine": pd.to_datetime([1, 2, None], unit="ns"),
+        "day": [datetime.date(2020, 1, 2), None, None],
+        "money": [decimal.Decimal("1.10"), None, None],
+        "record": [{"a": 1}, None, None],
+    }
+    toposhape.describe(gpd.GeoDataFrame(columns, geometry=shapes, crs="OGC:CRS84"), out=database.address, out_layer="t")
+    assert list(database.types("t").items())[:9] == [
+        ("fid_1", "bigint"), ("fid", "text"), ("xmin_1", "numeric(20,0)"), ("é" * 31, "text"), ("fine", "text"),
+        ("day", "date"), ("money", "numeric(3,2)"), ("record", "jsonb"), ("geom", "gis.geometry"),
+    ]  # fmt: skip
+    database.sql("INSERT INTO t (fid) VALUES ('new')")
+    assert database.sql("SELECT fid_1, xmin_1, gis.ST_SRID(geom), gis.ST_NDims(geom) FROM t ORDER BY 1") == [
+        "1|18446744073709551615|4326|2", "2|0|4326|3", "3|||", "4|||",
+    ]  # fmt: skip
+    assert "'xmin_1'" in caplog.text
+    assert "'fine' is written as ISO 8601 text" in caplog.text
+
+
+def test_a_crs_is_looked_up_and_never_dropped(database):
+    local = "+proj=tmerc +lon_0=3.25 +ellps=GRS80 +units=m +type=crs"
+    with pytest.raises(OutputError, match="no SRID"):
+        toposhape.describe(plots(crs=local), out=database.address, out_layer="t")
+    database.sql(f"INSERT INTO gis.spatial_ref_sys (srid, proj4text) VALUES (900001, '{local}')")
+    toposhape.describe(plots(crs=local), out=database.address, out_layer="t")
+    assert database.types("t")["geom"] == "gis.geometry(Polygon,900001)"
+    assert database.describe("t").crs == local
+
+
+def test_only_the_key_and_the_added_columns_can_be_written(database):
+    toposhape.classify(database.address, out=database.address, out_layer="codes", join_key="id")
+    assert list(database.types("codes")) == ["id", "pred_class", "pred_conf", "pred_note"]
+    assert database.sql("SELECT count(pred_class) FROM plots JOIN codes USING (id)") == ["60"]
+    with pytest.raises(OutputError, match="null or repeated"):
+        database.describe(out_layer="other", join_key=["kind", "code"])
+    with pytest.raises(OutputError, match="PostGIS"):
+        database.describe(out="a.gpkg", join_key="id")
+
+
+def test_line_work_gives_two_tables(database):
+    lines = gpd.GeoSeries([shapely.box(0, 0, 9, 9).boundary, shapely.LineString([(9, 5), (15, 5)])], crs=27700)
+    toposhape.polygonize(lines, out=database.address, out_layer="faces")
+    assert database.sql("SELECT gis.ST_Area(geom) FROM faces; SELECT gis.ST_X(geom) FROM faces_dangles") == ["81", "15"]
+
+
+def test_a_review_saves_to_a_table_and_keeps_edits_made_there(database, monkeypatch):
+    monkeypatch.setattr(FreeCoding, "advisers", lambda *_: [])
+    address = database.address.replace("ann@", f"ann:{quote(PASSWORD, safe='')}@")
+
+    def sitting(polygon):
+        opened = open_input(address, "kind", layer="plots", out=address, out_layer="checked", overwrite=True)
+        with open_session(opened, opened.output) as session:
+            session.decide([polygon], "pond")
+            session.save()
+
+    sitting(0)
+    sitting(1)
+    assert database.tables() == ["checked", "plots"]
+    database.sql("UPDATE checked SET pred_class = 'by hand' WHERE id = 600")
+    sitting(2)
+    assert database.sql("SELECT count(*) FROM checked WHERE pred_class = 'pond'") == ["3"]
+    assert database.sql("SELECT id FROM checked_edited_1 WHERE pred_class = 'by hand'") == ["600"]
+    [journal] = Path().glob("*.review")
+    assert (journal.name, "s3cret" in journal.read_text()) == (f"{database.name}.checked.table.review", False)
+
+
+def test_what_may_be_replaced(database):
+    database.sql("CREATE VIEW seen AS SELECT * FROM plots; CREATE TABLE old (note text CHECK (note > ''))")
+    other_address = f"postgres://127.0.0.1/{database.name}?user=ann&port={database.port}"
+    for layer, out_layer, overwrite, message in [
+        ("plots", "old", False, "already exists"),
+        ("plots", "public.plots", True, "is the input"),
+        ("seen", "plots", True, "is the input"),
+        ("plots", "seen", True, "not an ordinary table"),
+        ("plots", "absent.new", False, 'schema "absent" does not exist'),
+        ("plots", "x" * 64, False, "too long"),
+        ("plots", None, False, "out_layer="),
+    ]:
+        with pytest.raises(OutputError, match=message):
+            database.describe(layer, out=other_address, out_layer=out_layer, overwrite=overwrite)
+    with pytest.raises(OutputError, match="used by view seen"):
+        toposhape.describe(plots(), out=database.address, out_layer="plots", overwrite=True)
+    assert database.describe(out_layer="old", overwrite=True) == 60
+    assert database.sql("SELECT count(area) FROM old") == ["60"]
+    assert database.tables() == ["old", "plots"]
+
+
+def test_a_lost_connection_or_a_kill_leaves_the_database_as_it_was(database):
+    database.sql("CREATE TABLE old AS SELECT 'kept' AS note")
+    cut = "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE application_name = 'toposhape'"
+    with (
+        on_progress(lambda now: now.stage == "Writing" and now.done and database.sql(cut)),
+        pytest.raises(OutputError, match="cannot be written"),
+    ):
+        database.describe(out_layer="old", overwrite=True)
+    killed = f"""if True:
+        import os, toposhape
+        from toposhape.files.postgis.connection import Transaction
+        Transaction.commit = lambda _: os.kill(os.getpid(), 9)
+        toposhape.describe("{database.address}", out="{database.address}", out_layer="old", overwrite=True)
+    """
+    assert subprocess.run([sys.executable, "-c", killed]).returncode == -signal.SIGKILL
+    assert (database.tables(), database.sql("TABLE old")) == (["old", "plots"], ["kept"])
