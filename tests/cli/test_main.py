@@ -176,8 +176,8 @@ def test_a_misspelt_column_is_not_taken_for_the_layers_names(caplog):
 def test_a_shapefile_classified_again_and_again_keeps_each_runs_columns_together():
     for read, written in [("map.parquet", "a.shp"), ("a.shp", "b.shp"), ("b.shp", "c.shp")]:
         assert run(f"classify {read} --model m.toposhape --probabilities -o {written}").exit_code == 0
-    last = ["pred_cla_2", "pred_con_2", "p_square_2", "p_strip_2", "pred_not_2"]
-    assert list(gpd.read_file("c.shp").columns[-6:-1]) == last
+    last = ["pred_cla_2", "pred_con_2", "pred_fro_2", "p_square_2", "p_strip_2", "pred_not_2"]
+    assert list(gpd.read_file("c.shp").columns[-7:-1]) == last
     assert json.loads(run("evaluate c.shp --label kind --predicted pred_cla_2 --json").stdout)["acceptance"]
 
 

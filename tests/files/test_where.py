@@ -49,6 +49,7 @@ def test_a_condition_means_the_same_in_every_format(suffix, frame, copy, read):
         ("make = ", "not valid SQL"),
         ("n = 1); DROP TABLE map; --", "not valid SQL"),
         ("max(n) > 1", "not valid SQL"),
+        ("day > 2020", "compares '2020-01-01' with a number"),
         ("make", "not a condition"),
         ("make = 'natural'", "no row"),
     ],

@@ -39,6 +39,7 @@ class Expression:
 
     def __init__(self, text: str, schema: pa.Schema) -> None:
         self._text, self._schema, self._used = text, schema, dict[str, None]()
+        self._no_number: str | None = None
         self._sql = _TEXT_OR_NAME.sub(self._resolved, text)
         self.columns = list(self._used) or schema.names[:1]  # those that a batch must have
 
@@ -48,16 +49,22 @@ class Expression:
         rows = zip(*(_sql_values(batch[name]) for name in self.columns), strict=True)
         try:
             with closing(sqlite3.connect(":memory:")) as database:
+                database.create_function("as_number", 1, self._as_number)
                 database.execute(f"CREATE TABLE map ({','.join(kinds)})")
                 database.execute(f"SELECT 1 FROM map WHERE ({self._sql}\n)")  # refuses aggregates and lists
                 database.executemany(f"INSERT INTO map VALUES ({','.join('?' * len(self.columns))})", rows)
-                return [value for (value,) in database.execute(f"SELECT ({self._sql}\n) FROM map")]
+                values = [value for (value,) in database.execute(f"SELECT ({self._sql}\n) FROM map")]
         except (sqlite3.Error, ValueError) as error:
             cause, _, name = str(error).partition(": ")
             if cause == "no such column":
                 missing = not_found("The map", "column", name, self._schema.names)
                 raise InputError(f"{missing} In `where=`, text goes in single quotes.") from None
             raise InputError(f"{self._text!r} is not valid SQL ({error}). {_EXAMPLE}") from None
+        if self._no_number:
+            raise InputError(
+                f"`where=` compares {self._no_number!r} with a number. Mend that value, or quote the bound."
+            )
+        return values
 
     def _resolved(self, token: re.Match[str]) -> str:
         if token.lastindex is None:
@@ -67,10 +74,19 @@ class Expression:
         sql = token[4] or _quoted(name)
         if not (alike := [column for column in self._schema.names if column.lower() == name.lower()]):
             return sql
-        self._used[name if name in alike else alike[0]] = None
-        if _THEN_A_BOUND.match(self._text, token.end()) or _AFTER_A_BOUND.search(self._text[: token.start()][-80:]):
-            return f"(CASE WHEN CAST({sql} AS NUMERIC) = {sql} THEN {sql} + 0 END)"
-        return sql
+        column = name if name in alike else alike[0]
+        before = self._text[: token.start()][-80:]
+        is_ordered = bool(_THEN_A_BOUND.match(self._text, token.end()) or _AFTER_A_BOUND.search(before))
+        self._used[column] = None
+        return f"as_number({sql})" if is_ordered and not _is_number(self._schema.field(column).type) else sql
+
+    def _as_number(self, text: str | None) -> float | None:
+        """A word such as n/a meets no bound, but 10,5 or a date is more likely to be a mistake."""
+        try:
+            return float(text or "nan")
+        except ValueError:
+            self._no_number = self._no_number or (text if re.search(r"\d", str(text)) else None)
+            return None
 
 
 def _quoted(name: str) -> str:
