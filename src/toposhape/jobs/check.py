@@ -81,7 +81,9 @@ class Verdict:
         ]
         if self.estimated_wrong is not None:
             estimate, limit = percent(self.estimated_wrong), percent(self.limits["max_wrong"])
-            lines.append(f"The audit estimates that {estimate} of the codes are wrong. The limit is {limit}.")
+            lines.append(
+                f"The audit estimates that {estimate} of the codes are wrong. The limit is {limit}, plus sampling error."
+            )
         if self.unmapped_holes:
             lines.append(f"Holes taken for unmapped land or the edge of the map: {self.unmapped_holes:,}.")
         return "\n".join(lines).rstrip()
@@ -127,7 +129,7 @@ def check(
     sliver_width : float
         A long polygon that is on average narrower than this many metres is a sliver.
     max_wrong : float
-        The map fails if the audit estimates that a larger share of its codes is wrong.
+        The map fails if the audit estimates that a clearly larger share of its codes is wrong.
     max_faults : int
         The map passes with up to this many other faults.
     ignore : str or list of str
@@ -172,7 +174,7 @@ def check(
         faults = faults.take(opened.area[faults.row] | np.append(opened.area, False)[faults.other])
 
     counts = np.bincount(faults.kind, minlength=len(Kind))
-    within = counts.sum() - counts[Kind.SUSPECT_CODE] <= max_faults and (coding.estimated_wrong or 0) <= max_wrong
+    within = counts.sum() - counts[Kind.SUSPECT_CODE] <= max_faults and not coding.too_many_wrong
     verdict = Verdict(
         passed=bool(within),
         rows=opened.rows if opened.area is None else int(np.count_nonzero(opened.area)),

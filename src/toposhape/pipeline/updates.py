@@ -13,6 +13,7 @@ from toposhape.arrays import Array, Floats, Ints
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
 from toposhape.files import MapLike, Source, open_map, to_arrow, to_numpy
+from toposhape.files.layer import Spool
 from toposhape.files.reading.merging import merged
 from toposhape.geometry import Rings
 from toposhape.geometry.boxes import hilbert_keys, overlapping
@@ -114,7 +115,9 @@ def _open_base(changes: Map, context: MapLike, layer: str | None) -> Source:
         changes.output.check([changes.source, base])
     if changes.label in changes.source.attributes and changes.label not in base.attributes:
         notice(f"{base.name} has no column {changes.label!r}, so its polygons give their shapes and not their codes.")
-    return base
+    # The base is gone through several times, and most formats are slow to parse.
+    unused = set(base.attributes) - {*changes.source.attributes, changes.label}
+    return Spool().keep(base.without(list(unused)))
 
 
 def _joined(first: pa.Array, second: pa.Array) -> pa.Array:

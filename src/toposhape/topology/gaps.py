@@ -13,15 +13,14 @@ import shapely
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.geometry.boxes import overlapping
 from toposhape.linework.plane import as_xy, leaders
-from toposhape.topology.edges import Edges, Lie, encounters
-from toposhape.topology.exposure import SHORTEST, beside
+from toposhape.topology.edges import OUTWARDS, Edges, Lie, encounters
 from toposhape.topology.faults import Faults, Kind, Limits, wider_than
+from toposhape.topology.holes import find_holes
 
 _CRACK_WIDTH = 1.0  # metres
 _CRACK_POLYGONS = 12  # along one crack. A wall or a ditch that is missing from the edge of a map has fewer
 _RAGGED = 2.0  # the length of a map's edge over that of its convex hull
 _FRINGE = 25.0  # metres inside the outermost polygons of such a map, in which more may be missing
-_OUTWARDS = np.array([-1, -1, 1, 1])
 
 
 class Gaps(NamedTuple):
@@ -31,7 +30,7 @@ class Gaps(NamedTuple):
 
 def gaps(bare: Edges, boxes: Floats, limits: Limits) -> Gaps:
     """The gaps of a whole map, from all its bare edges and each row's box."""
-    holes, hole_of = _holes(bare, limits.reach)
+    holes, hole_of = find_holes(bare, limits.reach)
     real = limits.exceeded_by(holes)
     narrow = real & ~wider_than(holes, _CRACK_WIDTH)
     is_gap = narrow | real & (shapely.area(holes) <= limits.gap_area)
@@ -45,35 +44,6 @@ def gaps(bare: Edges, boxes: Floats, limits: Limits) -> Gaps:
     return Gaps(Faults.join([enclosed, _cracks(bare.take(~in_gap), limits)]), int(np.count_nonzero(real & ~is_gap)))
 
 
-def _holes(bare: Edges, reach: float) -> tuple[Array, Ints]:
-    """The empty ground that bare edges enclose, and for each edge the hole that it borders, or -1 for the outside."""
-    runs = bare.run_starts()
-    starts, ends = as_xy(bare.start[runs[:-1]]), as_xy(bare.end[runs[1:] - 1])
-    # A run stops where a neighbour comes within reach, and one too short to count may lie before the next.
-    step = (SHORTEST + 2) * reach
-    end, start = overlapping(np.hstack([ends - step, ends + step]), np.hstack([starts, starts]))
-    meet = (ends[end] == starts[start]).all(axis=1)
-    loose = ~(np.isin(end, end[meet]) & np.isin(start, start[meet]))
-    joints = shapely.linestrings(np.stack([ends[end], starts[start]], axis=1)[loose])
-    lines = np.concatenate([bare.to_lines(), joints])
-    faces = shapely.get_parts(shapely.polygonize([shapely.union_all(lines)]))
-
-    # A joint may cut across a narrow hole, so the empty faces are dissolved.
-    probes = beside(bare)
-    empty = np.setdiff1d(_face_at(faces, probes), [-1])
-    holes = shapely.get_parts(shapely.union_all(faces[empty]))
-    return holes, _face_at(holes, probes)
-
-
-def _face_at(faces: Array, points: Floats) -> Ints:
-    """The face that each point is in, or -1."""
-    point, face = overlapping(np.hstack([points, points]), shapely.bounds(faces))
-    shapely.prepare(faces)
-    inside, found = shapely.contains_xy(faces[face], points[point]), np.full(len(points), -1)
-    found[point[inside]] = face[inside]
-    return found
-
-
 def _on_ragged_edge(holes: Array, real: Bools, narrow: Bools, bare: Edges, hole_of: Ints, boxes: Floats) -> Bools:
     """The holes that cutting the map from a larger one may have left.
 
@@ -84,7 +54,7 @@ def _on_ragged_edge(holes: Array, real: Bools, narrow: Bools, bare: Edges, hole_
     core, centres = _hull((inner[:, :2] + inner[:, 2:])[~np.isnan(inner[:, 0])] / 2), shapely.centroid(holes)
     is_ragged = outer.lengths.sum() > _RAGGED * _hull(as_xy(outer.start)).length
     if is_ragged or not shapely.contains(core, centres[real]).all():
-        overhanging = boxes[np.unique(outer.row)] + _OUTWARDS * _FRINGE
+        overhanging = boxes[np.unique(outer.row)] + OUTWARDS * _FRINGE
         at_edge[overlapping(shapely.bounds(holes), overhanging)[0]] = True
 
     # The box of a long road can take in the middle of a map. What a cut leaves there is wide, in one or two polygons.
@@ -109,7 +79,7 @@ def _cracks(bare: Edges, limits: Limits) -> Faults:
     corners = as_xy(np.stack([near.start, near.end, *across], axis=1)[is_empty]).reshape(-1, 4, 2)
     strips = shapely.convex_hull(shapely.linestrings(corners))
 
-    spread = shapely.bounds(strips) + _OUTWARDS * _CRACK_WIDTH / 4
+    spread = shapely.bounds(strips) + OUTWARDS * _CRACK_WIDTH / 4
     crack = leaders(len(strips), *overlapping(spread, spread))
     cracks, rows = np.unique([np.tile(crack, 2), np.concatenate([near.row[is_empty], far.row[is_empty]])], axis=1)
     labels, firsts, counts = np.unique(cracks, return_index=True, return_counts=True)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from math import sqrt
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -23,6 +24,7 @@ from toposhape.topology import Faults, Kind
 CodeList: TypeAlias = str | PathLike[str] | Iterable[Any]
 
 _FEWEST_TO_LEARN = 50  # coded polygons; with fewer, an estimate would be the audit's prior and nothing more
+_STANDARD_ERRORS = 3  # of doubt in the map's favour: on a small one, the audit takes unusual polygons for mistakes
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class CodeFaults:
     faults: Sequence[Faults] = ()
     remarks: Mapping[Kind, Mapping[int, str]] = field(default_factory=dict)  # by row
     estimated_wrong: float | None = None
+    too_many_wrong: bool = False
 
 
 def read_code_list(codes: CodeList | None, out: str | PathLike[str] | None = None) -> list[str] | None:
@@ -69,7 +72,8 @@ def code_faults(
 
     with judge(map, model, seed) as judgement:
         estimate = float(np.nanmean(judgement.suspicion))
-        if estimate > max_wrong:
+        too_many = estimate - _STANDARD_ERRORS * sqrt(estimate * (1 - estimate) / coded) > max_wrong
+        if too_many:
             suspect = judgement.suspicion > SUSPECT
 
             def reasons(start: int, stop: int) -> dict[int, str]:
@@ -80,4 +84,4 @@ def code_faults(
                 row: text for part in in_chunks(reasons, map.rows) for row, text in part.items()
             }
             faults.append(Faults.of(Kind.SUSPECT_CODE, np.flatnonzero(suspect)))
-    return CodeFaults(faults, remarks, estimate)
+    return CodeFaults(faults, remarks, estimate, too_many)
