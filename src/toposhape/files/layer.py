@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from toposhape.files.wkb import linearised, type_codes
 if TYPE_CHECKING:
     import pyproj
 
+L = TypeVar("L", bound="Layer")
 Reader: TypeAlias = Callable[[Sequence[str]], Iterator[pa.RecordBatch]]
 
 UNIT_KEY = "TOPOSHAPE_METRES_PER_UNIT"
@@ -183,7 +184,7 @@ class Spool:
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
 
-    def keep(self, layer: Layer) -> Layer:
+    def keep(self, layer: L) -> L:
         """Read a layer once, now, and return one that no longer needs its file. Its rows are counted on the way."""
         spans, row_count = [], 0
         for batch in layer.batches():

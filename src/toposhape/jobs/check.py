@@ -81,9 +81,7 @@ class Verdict:
         ]
         if self.estimated_wrong is not None:
             estimate, limit = percent(self.estimated_wrong), percent(self.limits["max_wrong"])
-            lines.append(
-                f"The audit estimates that {estimate} of the codes are wrong. The limit is {limit}, plus sampling error."
-            )
+            lines.append(f"Estimated share of wrong codes: {estimate}. The limit is {limit}, plus sampling error.")
         if self.unmapped_holes:
             lines.append(f"Holes taken for unmapped land or the edge of the map: {self.unmapped_holes:,}.")
         return "\n".join(lines).rstrip()

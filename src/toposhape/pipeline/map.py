@@ -158,7 +158,7 @@ class Map:
             measured, wanted = self._rows_to_run(program, self.area, tolerance)
             columns = columns if tolerance == 0 else {**columns, "bystander": ~measured}
         resume = None if out is None else (out.path, lambda: (self.source.fingerprint(), frame, columns))
-        loads = self._loads(columns)
+        loads = self._loads(columns, wanted)
         return run_in_tiles(program, loads, self.rows, self.tiling, tolerance=tolerance, wanted=wanted, resume=resume)
 
     def _rows_to_run(self, program: Program, area: Bools, tolerance: float | None) -> tuple[Bools, Bools]:
@@ -182,8 +182,8 @@ class Map:
         if "roughness" not in self.announced and announce_roughness(self.name, shown, self.tolerance):
             self.announced.add("roughness")
 
-    def _loads(self, columns: Bundle) -> Iterator[Load]:
-        """The map in pieces of bounded size."""
+    def _loads(self, columns: Bundle, wanted: Bools | None) -> Iterator[Load]:
+        """The map in pieces of bounded size. Rows that are not wanted have no geometry, which saves parsing it."""
 
         def load() -> Load:
             return Load(
@@ -196,6 +196,8 @@ class Map:
             if rows >= LOAD_ROWS or size >= _LOAD_BYTES:
                 yield load()
                 first, rows, size, held = first + rows, 0, 0, []
+            if wanted is not None:
+                wkb = wkb.take(to_arrow(np.arange(len(wkb)), null=~wanted[first + rows :][: len(wkb)]))
             held.append(wkb)
             rows, size = rows + len(wkb), size + wkb.nbytes
         yield load()

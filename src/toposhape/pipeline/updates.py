@@ -21,6 +21,7 @@ from toposhape.geometry.reading import to_wkb
 from toposhape.neighbours import REACH
 from toposhape.pipeline.ids import read_ids, unique_ids
 from toposhape.pipeline.map import Map
+from toposhape.tiles.halo import grown
 from toposhape.tiles.sampling import blocks_to_learn_from
 from toposhape.topology.overlaps import uncovered
 
@@ -77,7 +78,7 @@ def open_update(changes: Map, context: "MapLike | None", id: str | None, layer: 
     both = replace(changes, source=source, changes=changes.source)
     boxes = np.concatenate(list(both.boxes()))
     changed = np.append(np.arange(count), replaced)
-    near = np.setdiff1d(overlapping(boxes, boxes[changed] + REACH * np.array([-1, -1, 1, 1]))[0], changed)
+    near = np.setdiff1d(overlapping(boxes, grown(boxes[changed], REACH))[0], changed)
     rows = np.union1d(changed, near)
     rings = both.polygons(rows).rings
 

@@ -13,7 +13,6 @@ from toposhape.geometry.boxes import overlapping
 from toposhape.geometry.rings import Rings, owners_of
 from toposhape.linework.plane import as_complex, as_xy
 
-OUTWARDS = np.array([-1, -1, 1, 1])  # grows a box
 _PARALLEL = 0.75  # the least cosine between two edges that run along each other
 
 

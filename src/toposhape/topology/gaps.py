@@ -13,7 +13,8 @@ import shapely
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.geometry.boxes import overlapping
 from toposhape.linework.plane import as_xy, leaders
-from toposhape.topology.edges import OUTWARDS, Edges, Lie, encounters
+from toposhape.tiles.halo import grown
+from toposhape.topology.edges import Edges, Lie, encounters
 from toposhape.topology.faults import Faults, Kind, Limits, wider_than
 from toposhape.topology.holes import find_holes
 
@@ -41,7 +42,9 @@ def gaps(bare: Edges, boxes: Floats, limits: Limits) -> Gaps:
     neighbour = np.full(len(holes), len(boxes))
     np.minimum.at(neighbour, hole_of[in_gap], bare.row[in_gap])
     enclosed = Faults.of(Kind.GAP, neighbour[is_gap], place=holes[is_gap])
-    return Gaps(Faults.join([enclosed, _cracks(bare.take(~in_gap), limits)]), int(np.count_nonzero(real & ~is_gap)))
+    return Gaps(
+        Faults.join([enclosed, _cracks(bare.take(~in_gap), boxes, limits)]), int(np.count_nonzero(real & ~is_gap))
+    )
 
 
 def _on_ragged_edge(holes: Array, real: Bools, narrow: Bools, bare: Edges, hole_of: Ints, boxes: Floats) -> Bools:
@@ -54,7 +57,7 @@ def _on_ragged_edge(holes: Array, real: Bools, narrow: Bools, bare: Edges, hole_
     core, centres = _hull((inner[:, :2] + inner[:, 2:])[~np.isnan(inner[:, 0])] / 2), shapely.centroid(holes)
     is_ragged = outer.lengths.sum() > _RAGGED * _hull(as_xy(outer.start)).length
     if is_ragged or not shapely.contains(core, centres[real]).all():
-        overhanging = boxes[np.unique(outer.row)] + OUTWARDS * _FRINGE
+        overhanging = grown(boxes[np.unique(outer.row)], _FRINGE)
         at_edge[overlapping(shapely.bounds(holes), overhanging)[0]] = True
 
     # The box of a long road can take in the middle of a map. What a cut leaves there is wide, in one or two polygons.
@@ -69,8 +72,13 @@ def _hull(points: Floats) -> shapely.Geometry:
     return shapely.LineString(points if len(points) > 1 else None).convex_hull
 
 
-def _cracks(bare: Edges, limits: Limits) -> Faults:
+def _cracks(bare: Edges, boxes: Floats, limits: Limits) -> Faults:
     """The narrow strips of empty ground that run between many polygons."""
+    exposed, crowded = np.flatnonzero(np.bincount(bare.row)), np.zeros(len(boxes), bool)
+    group = _groups(boxes[exposed], _CRACK_WIDTH)
+    crowded[exposed] = np.bincount(group)[group] >= _CRACK_POLYGONS
+    bare = bare.take(crowded[bare.row])  # which on a map of buildings alone leaves few
+
     met = encounters(bare, bare, _CRACK_WIDTH)
     met = met.take((met.lie == Lie.FACING) & (met.edge < met.other))
     near, far = bare.parts(met.edge, met.low, met.high), bare.take(met.other)
@@ -79,8 +87,7 @@ def _cracks(bare: Edges, limits: Limits) -> Faults:
     corners = as_xy(np.stack([near.start, near.end, *across], axis=1)[is_empty]).reshape(-1, 4, 2)
     strips = shapely.convex_hull(shapely.linestrings(corners))
 
-    spread = shapely.bounds(strips) + OUTWARDS * _CRACK_WIDTH / 4
-    crack = leaders(len(strips), *overlapping(spread, spread))
+    crack = _groups(shapely.bounds(strips), _CRACK_WIDTH / 2)
     cracks, rows = np.unique([np.tile(crack, 2), np.concatenate([near.row[is_empty], far.row[is_empty]])], axis=1)
     labels, firsts, counts = np.unique(cracks, return_index=True, return_counts=True)
     long = counts >= _CRACK_POLYGONS
@@ -88,3 +95,8 @@ def _cracks(bare: Edges, limits: Limits) -> Faults:
     spans = zip(*(np.searchsorted(crack[order], labels[long], side) for side in ("left", "right")), strict=True)
     places = np.fromiter((shapely.union_all(strips[order[start:stop]]) for start, stop in spans), object)
     return Faults.of(Kind.GAP, rows[firsts[long]], place=places).take(limits.exceeded_by(places))
+
+
+def _groups(boxes: Floats, distance: float) -> Ints:
+    """The connected components of boxes that are within a distance of one another."""
+    return leaders(len(boxes), *overlapping(grown(boxes, distance), boxes))

@@ -7,7 +7,8 @@ from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.geometry.boxes import overlapping
 from toposhape.geometry.rings import owners_of
 from toposhape.linework.plane import as_xy, leaders
-from toposhape.topology.edges import OUTWARDS, Edges
+from toposhape.tiles.halo import grown
+from toposhape.topology.edges import Edges
 from toposhape.topology.exposure import SHORTEST, beside
 
 
@@ -16,8 +17,7 @@ def find_holes(bare: Edges, reach: float) -> tuple[Array, Ints]:
     runs = bare.run_starts()
     starts, ends = bare.start[runs[:-1]], bare.end[runs[1:] - 1]
     # A run stops where a neighbour comes within reach, and one too short to count may lie before the next.
-    step = OUTWARDS * (SHORTEST + 2) * reach
-    before, after = overlapping(np.tile(as_xy(ends), 2) + step, np.tile(as_xy(starts), 2))
+    before, after = overlapping(grown(np.tile(as_xy(ends), 2), (SHORTEST + 2) * reach), np.tile(as_xy(starts), 2))
     meet = ends[before] == starts[after]
     loose = ~(np.isin(before, before[meet]) & np.isin(after, after[meet]))
     joints = Edges(ends[before], starts[after], bare.row[runs[before]]).take(loose)
@@ -30,10 +30,12 @@ def find_holes(bare: Edges, reach: float) -> tuple[Array, Ints]:
     faces = shapely.get_parts(shapely.polygonize([shapely.union_all(edges.take(wanted).to_lines())]))
 
     # A joint may cut across a narrow hole, so the empty faces are dissolved.
-    probes = beside(bare)
+    examined = np.flatnonzero(wanted[: len(bare.row)])
+    probes, hole_of = beside(bare.take(examined)), np.full(len(bare.row), -1)
     empty = np.setdiff1d(_face_at(faces, probes), [-1])
     holes = shapely.get_parts(shapely.union_all(faces[empty]))
-    return holes, _face_at(holes, probes)
+    hole_of[examined] = _face_at(holes, probes)
+    return holes, hole_of
 
 
 def _may_bound_holes(edges: Edges, outline: Ints, origins: Array, tangled: Ints) -> Bools:
