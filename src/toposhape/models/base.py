@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # Sheds of a standard size match by chance, so matches count only if they are so many different shapes, and this share
 # of the map or of the model.
-_FEWEST_MATCHES, _LEAST_OVERLAP = 10, 0.1
+_FEWEST_MATCHES, _LEAST_OVERLAP = 10, 0.005
 
 
 @dataclass(repr=False, eq=False)
