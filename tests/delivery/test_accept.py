@@ -106,6 +106,8 @@ def test_codes_outside_the_sample_are_no_part_of_it(classified):
     map = checked(classified)
     map["checked"] = map["truth"].where(map["sampled"] | (map.index < 2000))
     assert accept(map)[1].checked == 1000
+    map.loc[map[map["sampled"]].index[::100], "checked"] = None
+    assert (accept(map)[1].checked, accept(map)[1].unanswered) == (990, 10)
 
 
 @pytest.mark.parametrize(

@@ -56,11 +56,14 @@ def test_classify_gives_what_a_map_merged_by_hand_would(model, update, options):
     np.testing.assert_allclose(result["pred_conf"], expected["pred_conf"], atol=1e-4)
 
 
-def test_audit_gives_what_a_map_merged_by_hand_would(model, update, monkeypatch):
+def test_audit_gives_what_a_map_merged_by_hand_would(model, update, monkeypatch, caplog):
     changes, merged = update
     expected, said = toposhape.audit(merged, "class", model=model)["suspicion"][-len(changes) :], []
     result = toposhape.audit(changes, "class", model=model, context=TOWN, id="id", estimate=said.append)
     np.testing.assert_allclose(result["suspicion"], expected, atol=1e-3)
+    assert {message for message in caplog.messages if "no result" in message} == {
+        "Rows with no usable polygon, and so no result: 1."
+    }
     assert sum(said[0].coded) == len(changes) - 1
     monkeypatch.setattr("toposhape.jobs.audit.NOISE_SAMPLE", side_effects.NOISE_SAMPLE // 256)
     sampled = toposhape.audit(changes, "class", model=model, context=TOWN, id="id")
@@ -107,9 +110,11 @@ def test_the_command_spares_the_base_and_never_repeats_an_id_unsaid(update, tmp_
     assert run("base.parquet --id id -o out.parquet").exit_code == 2
 
 
-def test_a_base_with_no_such_column_is_refused(model, update):
+def test_a_missing_column_is_refused(model, update):
     with pytest.raises(InputError, match="no column 'id'"):
         toposhape.classify(update[0], model, context=TOWN.drop(columns="id"), id="id")
+    with pytest.raises(InputError, match="no column 'class'"):
+        toposhape.audit(update[0].drop(columns="class"), "class", model=model, context=TOWN, id="id")
 
 
 CODES = {"building": 21, "garden": 53, "field": 56, "road": 172, "roadside": 183, "water": 89, "rail": 167}

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyproj
 import pytest
 import shapely
-from toposhape.files.mending import mended
 
 from toposhape.files import ReadOptions, open_map, table_source
+from toposhape.files.mending import mended
 from toposhape.files.wkb import linearised, to_shapely
 from toposhape.geometry import MetricFrame, read_rings
 from toposhape.geometry.rings import Note

@@ -49,6 +49,8 @@ class Guarantee:
         How many predictions the map has, and how many have ``pred_ok``.
     checked, wrong : int
         The size of the sample, and how many of its predictions were wrong, accepted or not.
+    unanswered : int
+        Sampled polygons that got no code. The promise does not cover polygons like them.
     threshold : float or None
         The lowest ``pred_conf`` that was accepted.
     more_to_check : int or None
@@ -62,6 +64,7 @@ class Guarantee:
     accepted: int
     checked: int
     wrong: int
+    unanswered: int
     threshold: float | None
     more_to_check: int | None
     classes: list[AcceptedClass]
@@ -95,6 +98,8 @@ class Guarantee:
             f"With {CONFIDENCE:.0%} confidence, at least {promise} of them are right.",
             f"\n{table(rows)}",
         ]
+        if self.unanswered:
+            lines.insert(2, f"That leaves out any like the {self.unanswered:,} sampled polygons that got no code.")
         if self.weak_classes:
             weak = listed(map(label_text, self.weak_classes))
             lines.append(f"\nWeak classes, which fell short of {promise} in the sample: {weak}.")
@@ -177,7 +182,7 @@ def accept(
     """
     check_accuracy(accuracy)
     opened = open_input(map, label, out=out, overwrite=overwrite, **options)
-    classes, predicted, confidence, answers, sampled = _read(opened)
+    classes, predicted, confidence, answers, sampled, unanswered = _read(opened)
     rated, wrong = ~np.isnan(confidence), (answers >= 0) & (answers != predicted)
 
     candidates, evidence = Candidates.of(confidence[rated]), (confidence[sampled], wrong[sampled], accuracy)
@@ -197,6 +202,7 @@ def accept(
         accepted=int(accepted.sum()),
         checked=int(sampled.sum()),
         wrong=int(wrong[sampled].sum()),
+        unanswered=unanswered,
         threshold=threshold,
         more_to_check=size_needed and size_needed - int(sampled.sum()),
         classes=[AcceptedClass(*row) for row in zip(classes.to_pylist(), *tallies, strict=True) if any(row[1:])],
@@ -214,6 +220,7 @@ class _CheckedMap(NamedTuple):
     confidence: Floats  # NaN where there is no prediction to accept
     answers: Ints
     sampled: Bools  # and answered, and predicted
+    unanswered: int
 
 
 def _read(map: Map) -> _CheckedMap:
@@ -227,13 +234,14 @@ def _read(map: Map) -> _CheckedMap:
     predictions = read_labels([map.source], column)
     labels = map.labels.against(predictions.classes)
     predicted, answers = map.within_area(predictions.codes[0]), map.within_area(labels.codes[0])
-    sampled = _answered(map, answers >= 0) & (predicted >= 0)
+    answered, unanswered = _answered(map, answers >= 0)
+    sampled = answered & (predicted >= 0)
 
     origins = read_origins(map.source, column)
     seen = np.isnan(confidence) if origins is None else np.isin(origins, (GIVEN, REVIEWED, LEARNT))
     _refuse_if_seen(seen[predicted >= 0], sampled[predicted >= 0])
     confidence = np.where(predicted >= 0, confidence, np.nan)
-    checked = _CheckedMap(labels.classes, predicted, confidence, answers, sampled & ~np.isnan(confidence))
+    checked = _CheckedMap(labels.classes, predicted, confidence, answers, sampled & ~np.isnan(confidence), unanswered)
     if (answers[checked.sampled] >= len(predictions.classes)).all():
         raise InputError(
             f"None of the sample's codes is a predicted class ({listed(class_names(predictions.classes), 10)}). "
@@ -243,7 +251,8 @@ def _read(map: Map) -> _CheckedMap:
     return checked
 
 
-def _answered(map: Map, coded: Bools) -> Bools:
+def _answered(map: Map, coded: Bools) -> tuple[Bools, int]:
+    """The sampled rows that have a code, and how many have none."""
     column = latest(map.source, "sampled")
     drawn = coded if column is None else read_flags(map.source, column) & (True if map.area is None else map.area)
     answered: Bools = drawn & coded
@@ -252,11 +261,11 @@ def _answered(map: Map, coded: Bools) -> Bools:
             f"No sampled polygon of {map.name} has a code in {map.label!r}. Draw a sample with `toposhape.sample`, "
             "and code it with `toposhape.review`."
         )
-    if skipped := np.count_nonzero(drawn & ~coded):
+    if skipped := int(np.count_nonzero(drawn & ~coded)):
         notice(
             f"Sampled polygons with no code: {skipped:,}. The promise holds only if they are no harder than the rest."
         )
-    return answered
+    return answered, skipped
 
 
 def _refuse_if_seen(seen: Bools, sampled: Bools) -> None:

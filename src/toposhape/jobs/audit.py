@@ -111,6 +111,7 @@ def audit(
     """
     chosen = chosen_model(model, out)
     opened = open_input(map, label, out=out, overwrite=overwrite, **options)
+    opened.source.label_column(opened.label)  # the base must not make up for a column that the changes lack
     update = open_update(opened, context, id, context_layer)
     opened, judged = (opened, opened) if update is None else (update.after, update.with_sample(NOISE_SAMPLE, seed))
     with judge(judged, chosen, seed, opened.output) as judgement:

@@ -34,9 +34,9 @@ class Update(NamedTuple):
 
     after: Map  # whose area is the changes
     before: Map
-    count: int  # of the changes
+    changes: int
     ids: pa.Array
-    boxes: Floats  # of the changes and the base
+    boxes: Floats  # NaN for a row that is gone
     change: Ints  # in pairs with
     neighbour: Ints  # the rows of the base that remain, and touch a change's new or old outline
 
@@ -46,6 +46,7 @@ class Update(NamedTuple):
         area = np.empty(len(order), bool)
         area[order] = len(order) <= size or blocks_to_learn_from(np.zeros(len(order), np.int32), size, seed)
         area[self.neighbour] = True
+        area &= ~np.isnan(self.boxes[:, 0])
         wide.frame, wide.selection = self.after.frame, None if area.all() else area | self.after.area
         return wide
 
@@ -92,7 +93,9 @@ def open_update(changes: Map, context: "MapLike | None", id: str | None, layer: 
         np.ones(count, bool) if changes.area is None else changes.area, np.zeros(base.row_count, bool)
     )
 
-    remaining = np.setdiff1d(near, near[cut][shapely.is_missing(remainders)])
+    covered = near[cut][shapely.is_missing(remainders)]
+    boxes[replaced] = boxes[covered] = np.nan
+    remaining = np.setdiff1d(near, covered)
     first, second = shapely.STRtree(rings_at(remaining).to_shapely()).query(
         rings_at(changed).to_shapely(), "dwithin", REACH
     )

@@ -122,7 +122,7 @@ class Encounters(NamedTuple):
     crossing: Floats  # NaN if they do not cross
 
     def take(self, chosen: Bools) -> "Encounters":
-        return self._make(values[chosen] for values in self)
+        return Encounters(*(np.asarray(values)[chosen] for values in self))  # type: ignore[arg-type]
 
 
 def encounters(edges: Edges, others: Edges, reach: float) -> Encounters:

@@ -40,4 +40,4 @@ def newly_suspect(update: Update, after: Judgement) -> SideEffects:
     for change, neighbour in zip(update.change.tolist(), update.neighbour.tolist(), strict=True):
         if neighbour in names:
             beside[change].append(names[neighbour])
-    return SideEffects(neighbours, text_array([", ".join(beside[change]) or None for change in range(update.count)]))
+    return SideEffects(neighbours, text_array([", ".join(beside[change]) or None for change in range(update.changes)]))
