@@ -13,7 +13,7 @@ from toposhape.arrays import Bools, Floats
 from toposhape.errors import OutputError
 from toposhape.files.columns import as_text, is_bytes, is_text, listed, plain_type, to_numpy, unused_name
 from toposhape.files.gdal import DATE_TIME, is_date_time
-from toposhape.files.layer import Layer
+from toposhape.files.layer import Layer, Spool
 
 Values: TypeAlias = Callable[[], Iterator[pa.Array]]
 Choice: TypeAlias = tuple[pa.DataType | None, str | None]
@@ -45,16 +45,18 @@ def fitted(layer: Layer, abilities: Abilities) -> Layer:
     """The layer with names and types that the format can hold, and remarks on what that changes."""
 
     def values(name: str) -> Iterator[pa.Array]:
-        return (part.cast(plain_type(part.type)) for part in (layer.values(name) if name not in added else ()))
+        return (part.cast(plain_type(part.type)) for part in (layer.values(name) if name not in unseen else ()))
 
-    added = layer.added_columns
+    unseen = layer.added_columns  # reading them would do the job's work twice
+    if unseen and (abilities.dbase or abilities.arcgis):  # where values decide types, they are all worked out first
+        layer, unseen = Spool().keep(layer), ()
     layer = layer.without(layer.derived_columns)
     names, fields, changes = _stored_names(layer.attributes, abilities), {}, dict[str, list[str]]()
     for name, stored_name in names.items():
         field = layer.schema.field(name)
         kind, change = _choose(field, partial(values, name), abilities)
         fields[name] = pa.field(stored_name, kind or pa.string(), metadata=_metadata(field, kind))
-        if change:
+        if change and (name not in layer.added_columns or kind == pa.string()):  # a measure's last digit is no loss
             changes.setdefault(change, []).append(name)
     geometry = layer.schema.field(layer.geometry_column)
     fields[geometry.name] = geometry.with_name(unused_name(geometry.name, names.values()))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from toposhape.errors import OutputError
-from toposhape.files.layer import Layer, Spool
+from toposhape.files.layer import Layer
 from toposhape.files.reading.gdal_layer import list_layers
 from toposhape.files.writing import gdal_layer
 from toposhape.files.writing.csv import write_wkt_csv
@@ -39,8 +39,6 @@ class Format:
 
     def fit(self, layer: Layer) -> Layer:
         """The layer as `write` takes it, with remarks on what has changed. Refuses what has no faithful form."""
-        if self.abilities and layer.added_columns and (self.abilities.dbase or self.abilities.arcgis):
-            layer = replace(Spool().keep(layer), added_columns=())  # their values decide their types too
         layer = self.fit_geometry(layer)
         if layer.unit_record and not self.records_unit and (unit := layer.metres_per_unit) != 1:
             remark = f"This format cannot record the map's unit. Give `units={unit:.10g}` when you read it again."
