@@ -152,7 +152,7 @@ def test_an_interrupt_that_is_waiting_when_gdal_asks_for_rows(squares, tmp_path,
 
 @pytest.mark.parametrize(
     "address",
-    ["mysql://ann:s3cret@db/maps", "PG:host=db password=s3cret", "dbname=x password='s3cret'", "OCI:ann/s3cret@db"],
+    ["mysql://ann:s3cret@db/maps", "MSSQL:server=db;PWD=s3cret", "dbname=x password='s3cret'", "OCI:ann/s3cret@db"],
 )
 def test_an_address_is_never_repeated(address, squares):
     for attempt in (lambda: open_map(address), lambda: Result(open_map(squares(1))).write(address)):

@@ -74,7 +74,8 @@ def linearised(wkb: pa.Array) -> pa.Array:
     changed, is_curved = mended(wkb, flatten=True)
     flat = with_rows(wkb, {row: plain for row, plain in changed.items() if plain})  # a damaged row stays as it came
     chords = _through_gdal(flat.filter(to_arrow(is_curved))) if is_curved.any() else ()
-    return with_rows(flat, {row: plain for row, plain in zip(np.flatnonzero(is_curved), chords, strict=True) if plain})
+    rows = np.flatnonzero(is_curved).tolist()
+    return with_rows(flat, {row: plain for row, plain in zip(rows, chords, strict=True) if plain})
 
 
 def with_rows(wkb: pa.Array, changed: Mapping[int, bytes | None]) -> pa.Array:
