@@ -1,4 +1,7 @@
-"""A real headless browser, for the tests of the pages: Chromium or, with TOPOSHAPE_BROWSER=firefox, Firefox."""
+"""A real headless browser, for the tests of the pages: Chromium or, with TOPOSHAPE_BROWSER=firefox, Firefox.
+
+Firefox ESR 153 works with Playwright 1.60. Playwright 1.66 sends it a command that it does not know.
+"""
 
 import io
 import os
@@ -35,7 +38,7 @@ def launched():
             browser = playwright.firefox.launch(
                 channel="moz-firefox", executable_path=path, firefox_user_prefs=preferences
             )
-            media = dict.fromkeys(["color_scheme", "reduced_motion", "forced_colors", "contrast"], "null")
+            media = {}
         else:
             browser, media = playwright.chromium.launch(executable_path=path, args=FLAGS), {"reduced_motion": "reduce"}
         yield browser.new_context(viewport={"width": 1280, "height": 720}, **media)

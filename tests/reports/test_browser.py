@@ -71,11 +71,9 @@ def plot():
 
 
 def exported(tab, kind):
-    """The bytes that a button hands to the browser to save."""
-    tab.evaluate("() => { URL.createObjectURL = (blob) => ((window.saved = blob), '#'); }")
-    tab.evaluate("() => { HTMLAnchorElement.prototype.click = () => {}; }")
-    tab.click(f"#export-{kind}")
-    return io.BytesIO(bytes(tab.evaluate("async () => [...new Uint8Array(await saved.arrayBuffer())]")))
+    with tab.expect_download() as download:
+        tab.click(f"#export-{kind}")
+    return io.BytesIO(download.value.path().read_bytes())
 
 
 def test_the_map_is_drawn_north_up_and_asks_for_nothing_outside_itself(visit, plot):
@@ -316,7 +314,7 @@ def test_the_commands_page_says_what_made_it_and_carries_its_warnings(visit, tmp
     settle(tab)
     assert (
         tab.inner_text("#summary")
-        == "An evaluation of the predictions of the bundled model against the codes in class."
+        == "An evaluation of the predictions of the bundled model against the codes in “class”."
     )
     assert "give --crs or --units" in tab.inner_text("#warnings")
     assert "no such column: nothing" in tab.inner_text("#warnings")

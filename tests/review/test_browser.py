@@ -243,7 +243,8 @@ def test_another_page_can_neither_read_nor_send_even_if_it_knows_the_address(bro
     }"""
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
         threading.Thread(target=other.serve_forever, args=[0.02], daemon=True).start()
-        with open_tab(browser, f"http://127.0.0.1:{other.server_port}/") as tab:
+        with browser.new_page() as tab:
+            tab.goto(f"http://127.0.0.1:{other.server_port}/")
             assert set(tab.evaluate(attempts, address)) == {"rejected"}
             assert IS_FIREFOX or tab.frames[1].locator("#map").count() == 0  # whose error page cannot be queried
         other.shutdown()

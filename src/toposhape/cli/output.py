@@ -79,7 +79,7 @@ def page_writer(
 def _summary(context: click.Context) -> str:
     """What the command did, and with which model."""
     job, given = context.command.name, context.params
-    codes = f"the codes in {given['label']}" if given.get("label") else "the map's codes"
+    codes = f"the codes in “{given['label']}”" if given.get("label") else "the map's codes"
     if given.get("model") not in (None, "starter"):
         model = f"the model {Path(given['model']).name}"
     elif given.get("model") or (job == "classify" and not given.get("label")):
@@ -91,7 +91,7 @@ def _summary(context: click.Context) -> str:
     if job == "audit":
         return f"An audit: which of {codes} are probably wrong, as judged by {model}."
     if job == "evaluate":
-        scored = f"the column {given['predicted']}" if given.get("predicted") else f"the predictions of {model}"
+        scored = f"the column “{given['predicted']}”" if given.get("predicted") else f"the predictions of {model}"
         return f"An evaluation of {scored} against {codes}."
     return f"A classification: each polygon's class, as predicted by {model}."
 

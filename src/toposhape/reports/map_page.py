@@ -84,7 +84,7 @@ def report(
     page_options = PageOptions.of(id_column, show, basemap, credit=credit, max_polygons=max_polygons)
     with heard_warnings() as warnings:
         view, column = view_of(open_input(result, label, **options), predicted)
-        summary = f"The classes in the column {column}" + (f", beside the codes in {label}." if label else ".")
+        summary = f"The classes in the column “{column}”" + (f", beside the codes in “{label}”." if label else ".")
         about = About(summary, {"Map": view.map.name}, warnings)
         return map_page(replace(view, title=title or ""), about, page_options)
 

@@ -93,7 +93,7 @@ class FreeCoding(Task):
         self.model, self._guesser = model, model or (None if len(self.own_labels.classes) else load("starter"))
         self.labels = self.own_labels if self._guesser is None else self.own_labels.against(self._guesser.classes)
         self.origins = np.where(self.labels.codes[0] >= 0, GIVEN, PREDICTED)
-        job = "Coding a map that has no codes" if column is None else f"Checking and completing the codes in {column}"
+        job = "Coding a map that has no codes" if column is None else f"Checking and completing the codes in “{column}”"
         if model is not None:
             source = "the model that you chose"
         else:
@@ -138,7 +138,7 @@ class BlindSample(Task):
         self.origins = np.where(self.labels.codes[0] >= 0, REVIEWED, PREDICTED)
         self.summary = (
             "A blind check of a random sample: no prediction or code is shown, and nothing learns from your answers. "
-            f"They go into the column {answers}."
+            f"They go into the column “{answers}”."
         )
 
     def advisers(self, codes: Ints) -> list[Adviser]:
@@ -172,7 +172,7 @@ class Leftovers(Task):
             [is_answered, is_kept, codes >= 0, is_accepted], [REVIEWED, stored, GIVEN, ACCEPTED], PREDICTED
         )
         self._is_waiting = self.wanted & ~(is_answered | is_kept | is_accepted)
-        self.summary = f"Going through the predictions in {predicted} that were not accepted unseen."
+        self.summary = f"Going through the predictions in “{predicted}” that were not accepted unseen."
 
     def advisers(self, codes: Ints) -> list[Adviser]:
         # A file that has only each row's likeliest class leaves the others' probabilities unknown.

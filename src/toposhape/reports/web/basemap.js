@@ -29,7 +29,12 @@ export class Basemap {
 
   #tilesIn(camera) {
     const [left, top, right, bottom] = camera.box;
-    const corners = [[left, top], [right, top], [left, bottom], [right, bottom]];
+    const corners = [
+      [left, top],
+      [right, top],
+      [left, bottom],
+      [right, bottom],
+    ];
     const points = corners.map((corner) => toMercator(...this.degrees.fromGrid(...corner)));
     const worldPixels = camera.width / Math.hypot(points[1][0] - points[0][0], points[1][1] - points[0][1]);
     const level = Math.max(0, Math.min(DEEPEST_LEVEL, Math.round(Math.log2(worldPixels / TILE_PIXELS))));
@@ -75,7 +80,11 @@ export class Basemap {
 
   /** The map's plane is not Web Mercator, so each tile is turned and scaled to meet three of its corners. */
   #drawTile(context, { level, column, row, image }, camera) {
-    const corners = [[0, 0], [1, 0], [0, 1]].map(([across, down]) =>
+    const corners = [
+      [0, 0],
+      [1, 0],
+      [0, 1],
+    ].map(([across, down]) =>
       this.degrees.toGrid(...toDegrees((column + across) / 2 ** level, (row + down) / 2 ** level)),
     );
     if (corners.includes(null)) return;

@@ -33,14 +33,18 @@ export class Card {
   show(polygon, finding, verdicts) {
     const { measures, attributes } = this.polygons;
     const { suspicion, reason } = finding;
-    const doubt = suspicion >= 0 ? [["Suspicion", suspicion.toFixed(2), note("the chance that the code is wrong")]] : [];
+    const doubt =
+      suspicion >= 0 ? [["Suspicion", suspicion.toFixed(2), note("the chance that the code is wrong")]] : [];
     const sizes = measures.map(({ name, unit, values }) => [name, `${rounded(values[polygon])} ${unit}`]);
     const place = this.shapes.own?.rounded(...this.shapes.pointIn(polygon)).join(", ");
     this.fill(
       this.nameOf(polygon),
       facts("verdicts", [...verdicts, ...doubt]),
       element("p", { className: "reason" }, reason ?? ""),
-      facts("attributes", attributes.map(({ name, values }) => [name, values[polygon] ?? "–"])),
+      facts(
+        "attributes",
+        attributes.map(({ name, values }) => [name, values[polygon] ?? "–"]),
+      ),
       section("chances", "Confidence", "the model's, in each class", this.#chances(finding)),
       facts("measures", sizes),
       section("like", "Like polygons", "in size and shape, with their codes", this.#like(polygon)),
@@ -63,18 +67,25 @@ export class Card {
       .filter((rank) => finding[`chance ${rank}`] >= LEAST_CHANCE)
       .map((rank) => {
         const chance = finding[`chance ${rank}`];
-        const row = element("div", {}, chip(this.findings.classes[finding[`class ${rank}`]]), span("", percent(chance)));
+        const row = element(
+          "div",
+          {},
+          chip(this.findings.classes[finding[`class ${rank}`]]),
+          span("", percent(chance)),
+        );
         row.style.setProperty("--share", `${100 * chance}%`);
         return row;
       });
   }
 
   #like(polygon) {
-    return this.likeness.nearest(polygon, LIKE_POLYGONS, (other) => this.codeOf(other) >= 0).map((other) => {
-      const entry = this.findings.classes[this.codeOf(other)];
-      const caption = span("", chip(entry), note(this.nameOf(other)));
-      return element("button", { onclick: () => this.onChoose(other) }, this.#thumbnail(other, entry), caption);
-    });
+    return this.likeness
+      .nearest(polygon, LIKE_POLYGONS, (other) => this.codeOf(other) >= 0)
+      .map((other) => {
+        const entry = this.findings.classes[this.codeOf(other)];
+        const caption = span("", chip(entry), note(this.nameOf(other)));
+        return element("button", { onclick: () => this.onChoose(other) }, this.#thumbnail(other, entry), caption);
+      });
   }
 
   #thumbnail(polygon, { colour }) {

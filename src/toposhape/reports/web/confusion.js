@@ -30,5 +30,6 @@ export function showConfusion({ groups, groupOf, counts }, { columns }, verb, on
 }
 
 export function markConfusion(filter) {
-  for (const button of document.querySelectorAll("#confusion button")) button.ariaPressed = button.name === filter?.name;
+  for (const button of document.querySelectorAll("#confusion button"))
+    button.ariaPressed = button.name === filter?.name;
 }

@@ -28,7 +28,8 @@ export const chip = ({ name, colour }) => span("chip", swatch(colour), nameInFul
 
 /** A description list of [term, ...description] rows. */
 export function facts(className, rows) {
-  const row = ([term, ...description]) => element("div", {}, element("dt", {}, term), element("dd", {}, ...description));
+  const row = ([term, ...description]) =>
+    element("div", {}, element("dt", {}, term), element("dd", {}, ...description));
   return element("dl", { className }, ...rows.map(row));
 }
 

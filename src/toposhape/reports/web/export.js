@@ -9,7 +9,10 @@ export class Exporter {
   constructor(shapes, fields) {
     const { own, degrees } = shapes;
     const coordinate = (system, axis) => (polygon) => system.rounded(...shapes.pointIn(polygon))[axis];
-    const places = [[own, ["x", "y"]], [degrees, ["longitude", "latitude"]]]
+    const places = [
+      [own, ["x", "y"]],
+      [degrees, ["longitude", "latitude"]],
+    ]
       .filter(([system]) => system)
       .flatMap(([system, names]) => names.map((name, axis) => [name, coordinate(system, axis)]));
     Object.assign(this, { shapes, fields: withDistinctNames([...fields, ...places]) });
@@ -28,7 +31,10 @@ export class Exporter {
     const features = polygons.map((polygon) => ({
       type: "Feature",
       properties: Object.fromEntries(this.fields.map(([field, valueOf]) => [field, valueOf(polygon) ?? null])),
-      geometry: system && { type: "MultiPolygon", coordinates: this.shapes.parts(polygon).map((part) => part.map(closed)) },
+      geometry: system && {
+        type: "MultiPolygon",
+        coordinates: this.shapes.parts(polygon).map((part) => part.map(closed)),
+      },
     }));
     download(`${name}.geojson`, "application/geo+json", [JSON.stringify({ type: "FeatureCollection", features })]);
   }

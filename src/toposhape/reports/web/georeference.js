@@ -8,7 +8,12 @@ export class Georeference {
 
   fromGrid(x, y) {
     const [u, v] = [(x - this.centre[0]) / this.reach, (y - this.centre[1]) / this.reach];
-    return this.coefficients.map((rows) => horner(rows.map((row) => horner(row, v)), u));
+    return this.coefficients.map((rows) =>
+      horner(
+        rows.map((row) => horner(row, v)),
+        u,
+      ),
+    );
   }
 
   /** To about a centimetre, for people and files. */
@@ -24,7 +29,9 @@ export class Georeference {
       const slope = (toX, toY) => this.fromGrid(toX, toY).map((value, axis) => value - here[axis]);
       const [[a, c], [b, d]] = [slope(x + 1, y), slope(x, y + 1)];
       const [eastward, northward] = [east - here[0], north - here[1]];
-      const [moveX, moveY] = [d * eastward - b * northward, a * northward - c * eastward].map((n) => n / (a * d - b * c));
+      const [moveX, moveY] = [d * eastward - b * northward, a * northward - c * eastward].map(
+        (n) => n / (a * d - b * c),
+      );
       [x, y] = [x + moveX, y + moveY];
       if (Math.hypot(moveX, moveY) < 0.1) return [x, y];
     }

@@ -6,7 +6,13 @@ export class Likeness {
   #features;
 
   constructor({ measures }) {
-    const { area, length, width, perimeter, mean_width: meanWidth } = Object.fromEntries(measures.map((each) => [each.key, each]));
+    const {
+      area,
+      length,
+      width,
+      perimeter,
+      mean_width: meanWidth,
+    } = Object.fromEntries(measures.map((each) => [each.key, each]));
     const features = [
       (at) => Math.log(area.values[at]),
       (at) => Math.log(length.values[at]),

@@ -103,7 +103,7 @@ export class Painting {
     const { context } = this;
     context.save();
     context.clip("evenodd");
-    Object.assign(context, { strokeStyle: context.fillStyle, lineWidth: 5 }).stroke();
+    Object.assign(context, { strokeStyle: context.fillStyle, lineWidth: 3.5 }).stroke();
     context.restore();
   }
 

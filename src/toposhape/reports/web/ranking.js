@@ -47,12 +47,14 @@ export class Ranking {
     const entries = byId("list").children;
     if (place >= entries.length) this.#extendTo(place);
     // One stop for the Tab key, however long the list is.
-    for (const entry of [entries[0], entries[this.#place]]) Object.assign(entry ?? {}, { tabIndex: -1, ariaCurrent: false });
+    for (const entry of [entries[0], entries[this.#place]])
+      Object.assign(entry ?? {}, { tabIndex: -1, ariaCurrent: false });
     Object.assign(entries[Math.max(place, 0)] ?? {}, { tabIndex: 0, ariaCurrent: place >= 0 });
     entries[place]?.scrollIntoView({ block: "nearest" });
     this.#place = place;
     const { length } = this.polygons;
-    byId("place").textContent = place < 0 ? `${counted(length, "polygon")} listed` : `${whole(place + 1)} of ${whole(length)}`;
+    byId("place").textContent =
+      place < 0 ? `${counted(length, "polygon")} listed` : `${whole(place + 1)} of ${whole(length)}`;
     byId("previous").disabled = place <= 0;
     byId("next").disabled = place + 1 >= length;
   }
@@ -61,7 +63,9 @@ export class Ranking {
     const first = byId("list").children.length;
     this.polygons.slice(first, place + PAGE_LENGTH).forEach((polygon, offset) => {
       const properties = { tabIndex: -1, onclick: () => this.onChoose(polygon) };
-      byId("list").append(element("button", properties, span("rank muted", first + offset + 1), ...this.describe(polygon)));
+      byId("list").append(
+        element("button", properties, span("rank muted", first + offset + 1), ...this.describe(polygon)),
+      );
     });
     byId("more").hidden = byId("list").children.length === this.polygons.length;
   }

@@ -16,7 +16,11 @@ const visit = (polygon) => select(polygon, { fly: true });
 
 // Seen from afar, an excerpt of a large map is only specks.
 const landmarks = polygons.isExcerpt ? doubtful : [];
-const map = new ThematicMap(polygons, findings, { onClick: (polygon) => select(polygon), onFilter: showFiltered, landmarks });
+const map = new ThematicMap(polygons, findings, {
+  onClick: (polygon) => select(polygon),
+  onFilter: showFiltered,
+  landmarks,
+});
 const card = new Card(polygons, map.shapes, findings, { codeOf, onChoose: visit });
 const finder = new Finder(polygons, map.shapes, visit);
 const ranking = new Ranking(listEntry, visit);
@@ -39,7 +43,14 @@ function showCard(polygon) {
   const finding = findingOf(findings, polygon);
   const origin = origins[finding.origin] ?? "predicted";
   const heading = origin === "predicted" ? caption : origin[0].toUpperCase() + origin.slice(1);
-  card.show(polygon, finding, card.classRows([["Given", finding.given], [heading, finding.predicted]]));
+  card.show(
+    polygon,
+    finding,
+    card.classRows([
+      ["Given", finding.given],
+      [heading, finding.predicted],
+    ]),
+  );
   revealCard();
 }
 
@@ -59,7 +70,8 @@ function showFiltered(filter) {
   showPane("list");
   if (!filter) return ranking.show(doubtful, listHeading);
   const matches = [...doubt.keys()].filter(filter.test).sort((a, b) => doubt[b] - doubt[a]);
-  const part = filter.count > matches.length ? ` (${whole(matches.length)} of ${whole(filter.count)} are on this page)` : "";
+  const part =
+    filter.count > matches.length ? ` (${whole(matches.length)} of ${whole(filter.count)} are on this page)` : "";
   ranking.show(matches, filter.name + part);
   select(null);
   if (matches.length) map.viewer.flyTo(map.shapes.boxRound(matches), 0.85);
@@ -83,7 +95,11 @@ function exportedFields() {
     .map(([name, values, written = (value) => value]) => [name, (polygon) => written(values[polygon])]);
 }
 
-const fileName = () => byId("list-heading").textContent.replace(/[^\p{L}\p{N}]+/gu, "-").toLowerCase().slice(0, 100);
+const fileName = () =>
+  byId("list-heading")
+    .textContent.replace(/[^\p{L}\p{N}]+/gu, "-")
+    .toLowerCase()
+    .slice(0, 100);
 byId("export-csv").onclick = () => exporter.csv(ranking.polygons, fileName());
 byId("export-geojson").onclick = () => exporter.geojson(ranking.polygons, fileName());
 

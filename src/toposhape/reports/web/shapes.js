@@ -77,7 +77,8 @@ export class Shapes {
   pointIn(polygon) {
     const [left, top, right, bottom] = this.box(polygon);
     const firstVertex = this.y[this.ringStarts[this.firstRings[polygon]]];
-    for (const y of [(top + bottom) / 2, firstVertex + 0.5, firstVertex - 0.5]) { // the first may pass between parts
+    for (const y of [(top + bottom) / 2, firstVertex + 0.5, firstVertex - 0.5]) {
+      // the first may pass between parts
       const crossings = this.#crossings(polygon, y).sort((a, b) => a - b);
       const widths = crossings.map((x, at) => (at % 2 ? -1 : crossings[at + 1] - x));
       const widest = widths.indexOf(Math.max(...widths));

@@ -171,7 +171,7 @@ export class Viewer {
       const [x, y, toX, toY] = this.#frame;
       context.beginPath();
       context.rect(x, y, toX - x, toY - y);
-      strokeCased(context, 1);
+      strokeCased(context, 1, "#fff");
     }
   }
 
@@ -183,13 +183,16 @@ export class Viewer {
       context.beginPath();
       context.arc(...this.camera.toPixels((left + right) / 2, (top + bottom) / 2), 15, 0, 2 * Math.PI);
     }
-    strokeCased(context, 2.5);
+    strokeCased(context, 2.5, this.#style.hollow ? "#ffe600" : "#fff"); // over imagery, other outlines are pale too
   }
 }
 
-/** A dark line in a white casing shows against every fill. */
-function strokeCased(context, width) {
-  for (const [strokeStyle, lineWidth] of [["#fff", width + 3.5], ["#14171a", width]]) {
+/** A dark line in a bright casing shows against every fill. */
+function strokeCased(context, width, casing) {
+  for (const [strokeStyle, lineWidth] of [
+    [casing, width + 4],
+    ["#14171a", width],
+  ]) {
     Object.assign(context, { strokeStyle, lineWidth, lineJoin: "round" }).stroke();
   }
 }

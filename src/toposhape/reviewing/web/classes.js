@@ -54,7 +54,10 @@ export class ClassList {
   #narrow() {
     const text = byId("name").value;
     const words = plain(text).split(" ");
-    const starts = ({ name }) => plain(name).split(/[^\p{L}\p{N}]/u).some((word) => word.startsWith(words[0]));
+    const starts = ({ name }) =>
+      plain(name)
+        .split(/[^\p{L}\p{N}]/u)
+        .some((word) => word.startsWith(words[0]));
     const same = this.#named(text);
     this.#matches = this.#buttons
       .filter(({ name }) => words.every((word) => plain(name).includes(word)))

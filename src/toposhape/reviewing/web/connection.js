@@ -20,7 +20,9 @@ export class Connection {
 
   /** Ask what has changed or, with a body, make a change. Resolves to whether the findings changed. */
   exchange(action, body) {
-    const reply = this.#last.then(async () => this.#absorb(await this.#request(`${action}?since=${this.#revision}`, body)));
+    const reply = this.#last.then(async () =>
+      this.#absorb(await this.#request(`${action}?since=${this.#revision}`, body)),
+    );
     this.#last = reply.catch(() => {});
     return reply;
   }

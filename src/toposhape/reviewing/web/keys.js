@@ -47,7 +47,11 @@ export function listenForKeys(classList, onNumber) {
   };
 
   // A control gives up the focus once it is used, or the next Enter would work it again instead of accepting.
-  byId("theme").addEventListener("change", () => byId("theme").matches(":hover") && byId("map").focus());
+  let usesPointer = false;
+  byId("theme").onpointerdown = byId("theme").onkeydown = ({ type }) => {
+    usesPointer = type === "pointerdown";
+  };
+  byId("theme").addEventListener("change", () => usesPointer && byId("map").focus());
   document.addEventListener("click", ({ detail, target }) => {
     if (detail && target.closest("button, summary")) byId("map").focus();
   });

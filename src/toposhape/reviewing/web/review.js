@@ -200,9 +200,13 @@ byId("save-model").onclick = () => write("model", ({ model }) => `Wrote the mode
 byId("finish").onclick = () => write("finish", ({ out }) => `Wrote ${out}. You can close this page.`);
 
 // However slow a double click is, its second half is no new answer.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest("#accept, #keep, #onward, #classes")) event.stopPropagation();
-}, { capture: true });
+document.addEventListener(
+  "click",
+  (event) => {
+    if (event.detail > 1 && event.target.closest("#accept, #keep, #onward, #classes")) event.stopPropagation();
+  },
+  { capture: true },
+);
 
 listenForKeys(classList, (digits) => finder.begin(digits));
 classList.show(findings.classes);

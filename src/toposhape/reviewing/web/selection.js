@@ -38,7 +38,8 @@ export class SelectionView {
   /** The polygons in view that have the same class as this one, and much the same size and shape. */
   likeOnes(polygon) {
     const classOf = this.findings.columns["theme Class"];
-    const isLike = (other) => classOf[other] === classOf[polygon] && this.card.likeness.distance(polygon, other) < ALIKE;
+    const isLike = (other) =>
+      classOf[other] === classOf[polygon] && this.card.likeness.distance(polygon, other) < ALIKE;
     const inView = this.map.shapes.within(this.map.viewer.camera.box);
     return [polygon, ...inView.filter((other) => other !== polygon && isLike(other))];
   }
@@ -55,7 +56,11 @@ export class SelectionView {
     const { classes, originalNames, origins } = this.findings;
     if (!open) return [["Not asked", "This polygon is not in the sample."]];
     if (origins[origin] === "accepted") return this.card.classRows([["Accepted", predicted]]);
-    if (origins[origin] !== "reviewed") return this.card.classRows([["Given", given], ["Suggested", predicted]]);
+    if (origins[origin] !== "reviewed")
+      return this.card.classRows([
+        ["Given", given],
+        ["Suggested", predicted],
+      ]);
     return [
       ...(original >= 0 ? [["Given", chip({ ...classes[original], name: originalNames[original] })]] : []),
       ["Decided", chip(classes[given]), note(decided ?? "")],
@@ -74,7 +79,9 @@ export class SelectionView {
 
   #showAnswers(selection) {
     const { stage, isOpen, polygons } = selection;
-    const [given, suggested] = ["given", "predicted"].map((column) => (stage === "decided" ? -1 : selection.shared(column)));
+    const [given, suggested] = ["given", "predicted"].map((column) =>
+      stage === "decided" ? -1 : selection.shared(column),
+    );
     const offer = (id, verb, code) => {
       const name = this.findings.classes[code]?.name;
       Object.assign(byId(id), { hidden: code < 0, value: name });
