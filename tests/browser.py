@@ -41,20 +41,26 @@ def launched():
             media = {}
         else:
             browser, media = playwright.chromium.launch(executable_path=path, args=FLAGS), {"reduced_motion": "reduce"}
-        yield browser.new_context(viewport={"width": 1280, "height": 720}, **media)
+        yield browser.new_context(**media)
         browser.close()
 
 
 @contextmanager
 def open_tab(browser, address):
-    """A tab that fails the test if a script throws."""
-    errors, tab = [], browser.new_page()
-    tab.on("pageerror", lambda error: errors.append(error))
+    """A tab that fails the test if a script throws. It is the same one each time, since a new one is slow to start."""
+    errors, tab = [], browser.pages[0] if browser.pages else browser.new_page()
+
+    def note(error):
+        errors.append(error)
+
+    tab.on("pageerror", note)
+    tab.set_viewport_size({"width": 1280, "height": 720})
     try:
         tab.goto(address)
         yield tab
     finally:
-        tab.close()
+        tab.remove_listener("pageerror", note)
+        tab.goto("about:blank")
     assert errors == []
 
 

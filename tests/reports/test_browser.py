@@ -14,6 +14,7 @@ from PIL import Image
 
 import toposhape
 from tests.browser import (
+    IS_FIREFOX,
     SIZES,
     click_map,
     clipped,
@@ -71,6 +72,11 @@ def plot():
 
 
 def exported(tab, kind):
+    if IS_FIREFOX:  # whose driver does not tell of downloads
+        tab.evaluate("() => { URL.createObjectURL = (blob) => ((window.saved = blob), '#'); }")
+        tab.evaluate("() => { HTMLAnchorElement.prototype.click = () => {}; }")
+        tab.click(f"#export-{kind}")
+        return io.BytesIO(bytes(tab.evaluate("async () => [...new Uint8Array(await saved.arrayBuffer())]")))
     with tab.expect_download() as download:
         tab.click(f"#export-{kind}")
     return io.BytesIO(download.value.path().read_bytes())
