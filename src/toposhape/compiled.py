@@ -4,6 +4,7 @@ Kernels are serial and release the GIL; `toposhape.threads` runs them side by si
 that is safe under forks, servers and Dask workers, needs no OpenMP library, and compiles several times faster.
 """
 
+import logging
 import re
 import zlib
 from collections.abc import Callable
@@ -16,7 +17,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from toposhape.feedback import inform
+from toposhape.feedback import inform, logger
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,11 +55,6 @@ def kernel(function: F) -> F:
     return _cached(function)
 
 
-def bare_kernel(function: F) -> F:
-    """Like `kernel`, for one that makes no array. It counts no references, which can cost more than the arithmetic."""
-    return _cached(function, _nrt=False)
-
-
 def inlined(function: F) -> F:
     """For a helper of kernels that makes no array. It is compiled into its callers, and Python cannot call it."""
     options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
@@ -85,15 +81,13 @@ def lowest_bit(bits: int) -> int:
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
     """Explains the pause of a first run."""
 
-    announced = False
-
     def on_start(self, started: Any) -> None:
-        if not self.announced and started.data["dispatcher"].py_func.__module__.startswith("toposhape."):
-            self.announced = True
-            inform("Compiling for this machine. Each kind of job does this once; later runs start at once.")
+        event.unregister("numba:compile", self)
+        inform("Compiling for this machine. Each kind of job does this once; later runs start at once.")
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
-event.register("numba:compile", _FirstCompilation())
+if logger.level == logging.INFO:  # only where a host has asked for chatter, since a listener is the whole process's
+    event.register("numba:compile", _FirstCompilation())

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
-from toposhape.compiled import BATCH, bare_kernel, inlined, kernel, lowest_bit, unsigned
+from toposhape.compiled import BATCH, inlined, kernel, lowest_bit, unsigned
 from toposhape.geometry.integrals import squared
 from toposhape.neighbours.outlines import SLACK, Outlines, Record, point_at, walk
 
@@ -187,7 +187,7 @@ def _adjoining(outlines: Outlines, contacts: Array) -> Ints:
     return best
 
 
-@bare_kernel
+@kernel
 def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array, sides: Array) -> None:
     segments = outlines.segments
     for number in range(len(contacts)):

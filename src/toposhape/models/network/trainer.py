@@ -31,12 +31,13 @@ _FEWEST_STEPS_PER_AUGMENTATION = 10
 class Hyperparameters:
     """The defaults are for training a `context` model on labels."""
 
-    epochs: float = 50  # visits to each node that has a target
+    epochs: float = 70  # visits to each node that has a target
     fewest_steps: int = 200
     most_steps: int = 1600
-    learning_rate: float = 0.015  # at its peak, from which it falls evenly to zero
-    weight_decay: float = 0.3
+    learning_rate: float = 0.05  # at its peak, from which it falls evenly to zero
+    weight_decay: float = 0.08
     class_balance: float = CLASS_BALANCE
+    label_noise: float = 0.03  # about the share of labels that are taken to be wrong
     epochs_per_augmentation: float = 12
     dropout: Dropout = Dropout(input_noise=0.25, input_rate=0.15, message_rate=0.15, path_rate=0.2)  # noqa: RUF009
 

@@ -87,7 +87,9 @@ def from_many_labels(
     held_out = (deal_folds(codes >= 0, folds, seed, blocks=folds * _HELD_OUT_BLOCKS) == 0) & (codes >= 0)
     held_out &= count >= folds
     if pseudo_labels is None:
-        targets = Targets.from_codes(codes, len(classes), balance=settings.class_balance)
+        targets = Targets.from_codes(
+            codes, len(classes), label_noise=settings.label_noise, balance=settings.class_balance
+        )
     else:
         targets = pseudo_label_targets(codes, pseudo_labels)
 
