@@ -47,6 +47,7 @@ FEATURES = {
         "audit {map} --label label --model {model} -o out.parquet",
         lambda frame, model: toposhape.audit(frame, label="label", model=model),
     ),
+    "check": Feature("check {map} -o out.parquet", lambda frame, model: toposhape.check(frame)),
     "report": Feature(
         "evaluate {map} --label label --predicted label --report out.html",
         lambda frame, model: toposhape.report(frame, predicted="label").save("out.html"),
