@@ -27,6 +27,7 @@ LAYERS = [
     {"geometry"},
     {"descriptors", "linework", "neighbours"},
     {"roughness"},
+    {"evidence"},
     {"metrics", "synthetic", "tiles"},
     {"topology"},
     {"pipeline"},

@@ -23,11 +23,23 @@ class Progress(NamedTuple):
 
 
 _callback: ContextVar[Callable[[Progress], object] | None] = ContextVar("progress", default=None)
+_is_muted = ContextVar("muted", default=False)
 
 
 def notice(message: str) -> None:
     """Warn of something that affects how the result should be read."""
-    logger.warning("%s", message)
+    if not _is_muted.get():
+        logger.warning("%s", message)
+
+
+@contextmanager
+def without_notices() -> Iterator[None]:
+    """For a variant of work that has just given its notices, whose own would repeat them or not apply."""
+    token = _is_muted.set(True)
+    try:
+        yield
+    finally:
+        _is_muted.reset(token)
 
 
 def inform(message: str) -> None:

@@ -38,7 +38,7 @@ def in_order(graph):
     """Contacts that start at one point may be found in either order."""
     edges = np.lexsort((graph.neighbour, owners_of(graph.indptr)))
     return graph._replace(
-        **{name: getattr(graph, name)[edges] for name in Graph._fields if name not in ("x", "indptr")}
+        **{name: getattr(graph, name)[edges] for name in graph.to_bundle() if name not in ("x", "indptr")}
     )
 
 
@@ -46,10 +46,9 @@ def test_every_feature_that_a_released_model_reads_keeps_its_definition():
     architecture, then = toposhape.load(FORMAT_1 / "context.toposhape").architecture, pinned()
     polygons = Polygons(rings_of(geopandas.read_parquet(FORMAT_1 / "messy.parquet").geometry))
     graph = build_graph(polygons, architecture.node_features, architecture.edge_features)
-    for name, now, before in zip(
-        Graph._fields, in_order(graph), in_order(Graph(*map(then.get, Graph._fields))), strict=True
-    ):
-        np.testing.assert_allclose(now, before, atol=2e-4, err_msg=name)
+    before = in_order(Graph(*map(then.get, Graph._fields))).to_bundle()
+    for name, now in in_order(graph).to_bundle().items():
+        np.testing.assert_allclose(now, before[name], atol=2e-4, err_msg=name)
 
 
 @pytest.mark.parametrize("method", ["context", "shape"])

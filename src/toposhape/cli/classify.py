@@ -18,6 +18,7 @@ from toposhape.cli.output import page_writer, print_written
 @options.update
 @options.map_report
 @options.seed
+@options.evidence
 @options.tolerance
 @options.reading
 @options.tiling
@@ -35,5 +36,5 @@ def classify(maps: tuple[Path, ...], out: Path, report: Path | None, **keywords:
       toposhape classify changes.gpkg --context base.gpkg --id toid --model town.toposhape -o new.gpkg
       toposhape classify survey.dxf --crs EPSG:27700 -o coded.gpkg
     """
-    show = page_writer(report, [*maps, out, keywords["model"]], keywords["overwrite"])
+    show = page_writer(report, [*maps, out, keywords["model"], *keywords["evidence"]], keywords["overwrite"])
     print_written(toposhape.classify(maps, out=out, show=show, **keywords), out)

@@ -15,10 +15,12 @@ from toposhape.cli.output import page_writer, print_json
 @click.option("--predicted", metavar="COLUMN", help="Score this column.")
 @options.method(default=None)
 @click.option("--folds", type=click.IntRange(2), default=3, show_default=True, help="Folds of the cross-validation.")
+@click.option("--worth", is_flag=True, help="Also score without each source of evidence, to show what it is worth.")
 @options.json
 @options.map_report
 @options.overwrite
 @options.seed
+@options.evidence
 @options.tolerance
 @options.reading
 @options.tiling
@@ -34,7 +36,7 @@ def evaluate(maps: tuple[Path, ...], as_json: bool, report: Path | None, overwri
       toposhape evaluate coded.gpkg --label class --predicted pred_class --json
       toposhape evaluate checked.gpkg --label class --method bayes
     """
-    show = page_writer(report, [*maps, keywords["model"]], overwrite)
+    show = page_writer(report, [*maps, keywords["model"], *keywords["evidence"]], overwrite)
     evaluation = toposhape.evaluate(maps, show=show, **keywords)
     if as_json:
         print_json(evaluation.to_dict())

@@ -147,6 +147,25 @@ tolerance = click.option(
     help="How rough the drawing is; 0 measures it as drawn.  [default: judged for context and shape models, else 0]",
 )
 
+evidence = _together(
+    click.option(
+        "--evidence",
+        type=PATH,
+        metavar="FILE",
+        multiple=True,
+        help="Lines or points that help to tell the classes, such as kerbs or trees. May be repeated.",
+    ),
+    click.option(
+        "--evidence-type",
+        metavar="NAME",
+        multiple=True,
+        help="The column of the evidence that says what each line or point is.  [default: its layer]",
+    ),
+    click.option(
+        "--feature", metavar="COLUMN", multiple=True, help="A column that helps to tell the classes. May be repeated."
+    ),
+)
+
 reading = _together(
     _repeatable("--layer", "NAME", "The layer to read, where there are several."),
     _repeatable("--where", "SQL", 'Read only the rows that match, such as "level = 0".', joint=" AND ", each="({})"),

@@ -23,6 +23,7 @@ from toposhape.cli.output import place_name, print_written
 @click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="[default: any that is free]")
 @click.option("--browser/--no-browser", default=None, help="Open the page.  [default: when run in a terminal]")
 @options.seed
+@options.evidence
 @options.tolerance
 @options.reading
 @options.running

@@ -14,6 +14,7 @@ from toposhape.cli import options
 @options.model("Go on from this model: fine-tune it on the labels or, with no --label, adapt it to the geometry.")
 @options.method(default=None)
 @options.seed
+@options.evidence
 @options.tolerance
 @options.reading
 @options.running

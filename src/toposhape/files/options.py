@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PathLike: TypeAlias = str | os.PathLike[str]
 ClassMap: TypeAlias = PathLike | Mapping[Any, Any]
-Wanted: TypeAlias = Literal["polygons", "lines", "points"]
+Wanted: TypeAlias = Literal["polygons", "lines", "points", "lines and points"]
 
 UNITS = {
     "mm": 0.001,

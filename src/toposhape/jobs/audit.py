@@ -13,7 +13,7 @@ from toposhape.keywords import checks_keywords
 from toposhape.models import ModelLike, chosen_model
 from toposhape.models.audit.judging import ErrorEstimate, judge
 from toposhape.models.audit.side_effects import NOISE_SAMPLE, newly_suspect
-from toposhape.pipeline import JobKeywords, LabelLike, Predictions, deliver, open_input
+from toposhape.pipeline import LabelLike, ModelKeywords, Predictions, deliver, open_input
 from toposhape.pipeline.own_codes import own_codes
 from toposhape.pipeline.updates import open_update
 from toposhape.pipeline.view import MapView
@@ -37,7 +37,7 @@ def audit(
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
     estimate: Callable[[ErrorEstimate], object] | None = ...,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def audit(
@@ -53,7 +53,7 @@ def audit(
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
     estimate: Callable[[ErrorEstimate], object] | None = ...,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> int: ...
 @checks_keywords
 def audit(
@@ -69,7 +69,7 @@ def audit(
     overwrite: bool = False,
     show: Callable[[MapView], object] | None = None,
     estimate: Callable[[ErrorEstimate], object] | None = None,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> "GeoDataFrame | int":
     """Add ``suspicion``, the probability that each code is wrong, with ``pred_class``, ``pred_conf`` and ``reason``.
 
@@ -102,7 +102,8 @@ def audit(
     estimate : callable, optional
         Called with the estimated number of wrong codes in each class, which prints as a table.
     **options
-        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
+        The evidence, and how to read the map, run its tiles and write it: see `EvidenceKeywords`, `ReadKeywords`,
+        `RunKeywords` and `WriteKeywords`.
 
     Returns
     -------

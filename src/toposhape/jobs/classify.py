@@ -13,7 +13,7 @@ from toposhape.keywords import checks_keywords
 from toposhape.models import Model, ModelLike, chosen_model, load
 from toposhape.models.learning import adapted, learn
 from toposhape.models.notices import announce_drift, announce_unknown_codes
-from toposhape.pipeline import JobKeywords, LabelLike, Map, Predictions, deliver, open_input
+from toposhape.pipeline import LabelLike, Map, ModelKeywords, Predictions, deliver, open_input
 from toposhape.pipeline.own_codes import own_codes
 from toposhape.pipeline.updates import open_update
 from toposhape.pipeline.view import MapView
@@ -37,7 +37,7 @@ def classify(
     out: None = ...,
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> "GeoDataFrame": ...
 @overload
 def classify(
@@ -54,7 +54,7 @@ def classify(
     out: str | PathLike[str],
     overwrite: bool = ...,
     show: Callable[[MapView], object] | None = ...,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> int: ...
 @checks_keywords
 def classify(
@@ -71,7 +71,7 @@ def classify(
     out: str | PathLike[str] | None = None,
     overwrite: bool = False,
     show: Callable[[MapView], object] | None = None,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> "GeoDataFrame | int":
     """Add ``pred_class``, ``pred_conf`` and ``pred_note`` to a map. A drawing of lines is polygonized first.
 
@@ -103,7 +103,8 @@ def classify(
     show : callable, optional
         Called with what a page needs to draw the result.
     **options
-        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
+        The evidence, and how to read the map, run its tiles and write it: see `EvidenceKeywords`, `ReadKeywords`,
+        `RunKeywords` and `WriteKeywords`.
 
     Returns
     -------

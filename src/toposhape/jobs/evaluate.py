@@ -9,15 +9,15 @@ import numpy as np
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.choices import check_choice
 from toposhape.errors import InputError
-from toposhape.feedback import notice, progress
+from toposhape.feedback import notice, progress, without_notices
 from toposhape.files import MapLike, read_labels
 from toposhape.keywords import checks_keywords
-from toposhape.metrics.evaluation import Evaluation, score
+from toposhape.metrics.evaluation import Evaluation, Worth, score
 from toposhape.models import METHODS, Model, ModelLike, chosen_model, fit
 from toposhape.models.folds import spatial_folds
 from toposhape.models.methods import MethodKeywords, sees_through_roughness, take_settings
 from toposhape.models.notices import announce_drift
-from toposhape.pipeline import LabelLike, Map, Predictions, RunKeywords, open_input
+from toposhape.pipeline import LabelLike, Map, Predictions, PredictKeywords, open_input
 from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_confidence, read_origins
 from toposhape.pipeline.sampling import training_sample
 from toposhape.pipeline.survey import survey
@@ -27,8 +27,8 @@ FOLDS = 3
 BLOCKS_PER_FOLD = 4
 
 
-class EvaluateKeywords(RunKeywords, MethodKeywords, total=False):
-    """How to read the map and run its tiles, and the settings of a method."""
+class EvaluateKeywords(PredictKeywords, MethodKeywords, total=False):
+    """How to read the map and run its tiles, its evidence, and the settings of a method."""
 
 
 class _Trial(NamedTuple):
@@ -47,6 +47,7 @@ def evaluate(
     method: str | None = None,
     predicted: str | None = None,
     folds: int = FOLDS,
+    worth: bool = False,
     seed: int = 0,
     show: Callable[[MapView], object] | None = None,
     **options: Unpack[EvaluateKeywords],
@@ -68,12 +69,15 @@ def evaluate(
         Score this column. Codes in it that were given or reviewed, and not predicted, are left out.
     folds : int
         The number of folds of the cross-validation.
+    worth : bool
+        Score again without each source of evidence, and without any. A method is trained anew each time.
     seed : int
         The seed of every random choice.
     show : callable, optional
         Called with what a page needs to draw the result.
     **options
-        How to read and run the map, and a method's settings: see `ReadKeywords`, `RunKeywords` and `MethodKeywords`.
+        How to read and run the map, its evidence, and a method's settings: see `ReadKeywords`, `RunKeywords`,
+        `EvidenceKeywords` and `MethodKeywords`.
 
     Returns
     -------
@@ -87,13 +91,19 @@ def evaluate(
     codes, areas = opened.within_area(opened.labels.codes[0]), survey(opened).areas
     scored = _rows_to_score(opened, codes, areas)
 
-    if chosen is not None:
-        trial = _by_model(opened, chosen)
-    elif predicted is not None:
-        trial = _from_column(opened, predicted, scored)
-    else:
-        trial = _cross_validated(opened, scored, method or "context", settings, folds, seed)
+    if predicted is not None and (worth or opened.given.names):
+        raise InputError("A column of predictions is scored as it is. Leave out `predicted=` to try the evidence.")
+    if worth and not opened.given.names:
+        raise InputError("`worth=True` shows what evidence is worth, so give some with `evidence=` or `feature=`.")
 
+    def tried(map: Map) -> _Trial:
+        if chosen is not None:
+            return _by_model(map, chosen)
+        if predicted is not None:
+            return _from_column(map, predicted, scored)
+        return _cross_validated(map, scored, method or "context", settings, folds, seed)
+
+    trial = tried(opened)
     predictions, shown = trial.predictions, opened.area
     if trial.covered is not None:
         scored, shown = scored & trial.covered, trial.covered & (True if shown is None else shown)
@@ -107,8 +117,18 @@ def evaluate(
             "will do worse on other maps. Score it on a map that it has not seen, or cross-validate the method."
         )
     unseen = [names[code] for code in np.intersect1d(trial.unseen, labels)]
-    return score(
+    evaluation = score(
         names, labels, predictions.codes[scored], predictions.confidence[scored], areas[scored], unseen, learnt
+    )
+    if not worth:
+        return evaluation
+    sources = opened.given.names
+    withheld = [[name] for name in sources] + ([sources] if sources[1:] else [])
+    with without_notices():
+        answers = [tried(opened.without_evidence(each)).predictions.codes[scored] for each in withheld]
+    accuracies = [float(np.mean(codes == labels)) for codes in answers]
+    return replace(
+        evaluation, worth=[Worth.of(*pair, evaluation.accuracy) for pair in zip(withheld, accuracies, strict=True)]
     )
 
 

@@ -15,12 +15,12 @@ from toposhape.keywords import checks_keywords
 from toposhape.models import METHODS, Model, ModelLike, chosen_model
 from toposhape.models.learning import adapted, learn
 from toposhape.models.methods import MethodKeywords, take_settings
-from toposhape.pipeline import LabelLike, Map, MeasureKeywords, open_input
+from toposhape.pipeline import EvidenceKeywords, LabelLike, Map, MeasureKeywords, open_input
 from toposhape.pipeline.area import nothing_in_area
 
 
-class TrainKeywords(MeasureKeywords, MethodKeywords, total=False):
-    """How to read the maps, and the settings of a method."""
+class TrainKeywords(MeasureKeywords, EvidenceKeywords, MethodKeywords, total=False):
+    """How to read the maps, their evidence, and the settings of a method."""
 
 
 @checks_keywords
@@ -56,8 +56,8 @@ def train(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the maps, and the settings of a method: see `ReadKeywords`, `MeasureKeywords` and
-        `MethodKeywords`.
+        How to read the maps, their evidence, and the settings of a method: see `ReadKeywords`, `MeasureKeywords`,
+        `EvidenceKeywords` and `MethodKeywords`.
 
     Returns
     -------
@@ -71,7 +71,7 @@ def train(
         raise InputError(f"With `model=`, the method is {base.method}. Leave out `method=` and its settings.")
     opened = [open_input(each, label, **reading) for each in _separate(maps, options)]
     if out is not None:
-        check_path(out, [each.source for each in opened], overwrite=overwrite)
+        check_path(out, [*(each.source for each in opened), *opened[0].given.sources], overwrite=overwrite)
     opened = _meeting_the_area(opened)
     if base is not None and label is None and opened[0].source.label_column(None) is None:
         trained = adapted(base, opened, seed=seed)

@@ -1,7 +1,7 @@
 """How well predictions agree with labels."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,19 @@ class Acceptance:
 
 
 @dataclass(frozen=True)
+class Worth:
+    """What some sources of evidence add to the rest."""
+
+    sources: list[str]
+    accuracy_without: float
+    errors_removed: float  # the share of the errors made without them; negative if they do harm
+
+    @staticmethod
+    def of(sources: list[str], without: float, accuracy: float) -> "Worth":
+        return Worth(sources, without, (accuracy - without) / (1 - without) if without < 1 else 0.0)
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """Scores over the polygons that have a label. Shares run from 0 to 1. Print it for tables.
 
@@ -55,12 +68,13 @@ class Evaluation:
     expected_calibration_error: float | None  # None without confidences
     acceptance: list[Acceptance]  # empty without confidences, and for a training score
     learnt: int = 0  # polygons whose labels the model learnt; if there are any, this is a training score
+    worth: list[Worth] = field(default_factory=list)  # if asked for: of each source of evidence, and then of all
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
 
     def __str__(self) -> str:
-        parts = self._headline(), self._by_class(), self._confusion(), self._acceptance()
+        parts = self._headline(), self._worth(), self._by_class(), self._confusion(), self._acceptance()
         return "\n\n".join(part for part in parts if part)
 
     def _headline(self) -> str:
@@ -82,6 +96,16 @@ class Evaluation:
             rows.append(["With no prediction (errors)", f"{self.unpredicted:,}"])
         unseen = ", ".join(map(printable, self.unseen_classes))
         return table(rows) + (f"\nNever trained on, and counted as errors: {unseen}" if unseen else "")
+
+    def _worth(self) -> str:
+        rows = [
+            [
+                each.sources[0] if len(each.sources) == 1 else "All of it",
+                *map(percent, (each.accuracy_without, each.errors_removed)),
+            ]
+            for each in self.worth
+        ]
+        return table([["Evidence", "Accuracy without it", "Errors that it removes"], *rows]) if rows else ""
 
     def _by_class(self) -> str:
         rows = [

@@ -3,9 +3,10 @@
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
+from toposhape.evidence.selection import Example, candidates, informative
 from toposhape.models.base import Model
 from toposhape.models.network.model import NetworkModel, starter
-from toposhape.models.network.probe import probe, probe_features
+from toposhape.models.network.probe import beside_evidence, probe, probe_features
 from toposhape.models.network.training import dataset_for
 from toposhape.tiles import Polygons
 
@@ -19,12 +20,19 @@ class ActiveLearner:
     def __init__(self, polygons: Polygons, *, seed: int, model: Model | None = None) -> None:
         base = model if isinstance(model, NetworkModel) and model.method == "context" else starter()
         self._dataset = dataset_for([polygons], base, seed)
-        self._features = probe_features(self._dataset, base.params)
+        self._features = self._learnt_features = probe_features(self._dataset, base.params)
+        self._evidence = self._dataset.maps[0].evidence
+        self._candidates = self._evidence and candidates([self._evidence])
         self._seed = seed
 
     def fit_predict(self, codes: Ints, class_count: int) -> Floats:
         """Class probabilities for every row."""
-        return self._dataset.in_source_order(probe(self._features, codes[self._dataset.source_rows], class_count))
+        codes = codes[self._dataset.source_rows]
+        if self._evidence and self._candidates:  # more of it proves its worth as the codes grow
+            encoder = informative(self._candidates, [Example(self._evidence, codes, self._dataset.maps[0].rings)])
+            inputs = encoder.reader(self._evidence).nodes(np.arange(len(codes)))
+            self._features = beside_evidence(self._learnt_features, inputs)
+        return self._dataset.in_source_order(probe(self._features, codes, class_count))
 
     def query(self, probabilities: Floats, codes: Ints, count: int) -> Ints:
         """The uncoded rows whose codes would teach most, best first. Rows of NaN are passed over.

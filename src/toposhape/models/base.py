@@ -13,7 +13,7 @@ from toposhape.files import MapLike, to_arrow
 from toposhape.keywords import checks_keywords
 from toposhape.models.notices import announce_drift
 from toposhape.models.storage import ModelFile, write_model
-from toposhape.pipeline import Predictions, RunKeywords, deliver, open_input
+from toposhape.pipeline import Predictions, PredictKeywords, deliver, open_input
 from toposhape.tiles import Bundle, Polygons, Program, run_in_memory
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Model(ABC):
     fingerprints: Ints = field(default_factory=lambda: np.zeros(0, np.uint32), kw_only=True)
 
     @checks_keywords
-    def predict(self, map: MapLike, **options: Unpack[RunKeywords]) -> "Series":
+    def predict(self, map: MapLike, **options: Unpack[PredictKeywords]) -> "Series":
         """The likeliest class of each polygon.
 
         Parameters
@@ -51,7 +51,7 @@ class Model(ABC):
         map : GeoDataFrame, path or geometries
             The polygons, with their neighbours.
         **options
-            How to read the map and run its tiles, as for `toposhape.classify`.
+            The evidence, and how to read the map and run its tiles, as for `toposhape.classify`.
 
         Returns
         -------
@@ -61,7 +61,7 @@ class Model(ABC):
         return self._predicted(map, options).iloc[:, 0].rename("pred_class")
 
     @checks_keywords
-    def predict_proba(self, map: MapLike, **options: Unpack[RunKeywords]) -> "DataFrame":
+    def predict_proba(self, map: MapLike, **options: Unpack[PredictKeywords]) -> "DataFrame":
         """The probability of each class for each polygon.
 
         Parameters
@@ -69,7 +69,7 @@ class Model(ABC):
         map : GeoDataFrame, path or geometries
             The polygons, with their neighbours.
         **options
-            How to read the map and run its tiles, as for `toposhape.classify`.
+            The evidence, and how to read the map and run its tiles, as for `toposhape.classify`.
 
         Returns
         -------
@@ -143,7 +143,7 @@ class Model(ABC):
         learnt[learnt] = np.isin(fingerprints[learnt], self.fingerprints)
         return learnt
 
-    def _predicted(self, given: MapLike, options: RunKeywords) -> "DataFrame":
+    def _predicted(self, given: MapLike, options: PredictKeywords) -> "DataFrame":
         """The class, and then each class's probability."""
         from pandas import DataFrame
 

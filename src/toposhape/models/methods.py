@@ -11,6 +11,7 @@ import pyarrow as pa
 from toposhape.arrays import Ints
 from toposhape.choices import check_choice
 from toposhape.errors import InputError, ModelError
+from toposhape.feedback import notice
 from toposhape.files import check_spares
 from toposhape.models.base import Model
 from toposhape.models.storage import STARTER, damaged, read_model
@@ -66,6 +67,8 @@ def fit(method: str, maps: Sequence[Polygons], classes: pa.Array, *, seed: int =
         if settings:
             raise InputError(f"`{next(iter(settings))}=` is for the methods bayes and nearest-mean, not {method}.")
         settings = {"seed": seed}
+    elif any(each.evidence for each in maps):
+        notice(f"The method {method} goes by shape alone, so it takes no evidence.")
     model: Model = _package(method).fit(method, maps, classes, **settings)
     model.fingerprints = labelled_fingerprints(maps)
     return model

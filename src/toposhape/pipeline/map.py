@@ -1,7 +1,8 @@
 """The object that carries a map through a job."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
@@ -11,6 +12,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.errors import InputError
+from toposhape.evidence import Evidence
 from toposhape.files import Labels, Output, Source, read_labels, to_arrow
 from toposhape.files.sql import rows_where
 from toposhape.files.wkb import LINES, POINTS, type_codes
@@ -18,6 +20,7 @@ from toposhape.geometry import MetricFrame, metric_frame, read_boxes, read_rings
 from toposhape.geometry.fingerprints import shape_fingerprints
 from toposhape.geometry.metric import telling_rows
 from toposhape.pipeline.area import meets_box, nothing_in_area
+from toposhape.pipeline.evidence import Given, evidence_for
 from toposhape.pipeline.notes import announce_notes
 from toposhape.pipeline.roughness import announce_roughness, check_tolerance
 from toposhape.roughness import VOTING_RADIUS, conditioned, reach_for, roughness_facts
@@ -43,7 +46,7 @@ class _Judging(Program):
 
 @dataclass(eq=False)
 class Map:
-    """An open map, with its metric frame, the area to work on and its labels. Each is worked out once, when needed.
+    """An open map, with its metric frame, the area to work on, labels and evidence. Each is worked out when needed.
 
     Every array has an entry for each row of `source`, inside the area or not. `open_input` makes one for a job.
     """
@@ -56,6 +59,7 @@ class Map:
     drawing: Source | None = None  # the line-work whose faces the rows are, with its clutter and text
     changes: Source | None = None  # of an update: the first rows as they came, which are all that is delivered
     tolerance: float | None = None  # metres, as the user gave it
+    given: Given = field(default_factory=Given)  # the sources of evidence
     announced: set[str] = field(default_factory=set)  # what need not be said again, of this map or a copy
 
     def __post_init__(self) -> None:
@@ -96,6 +100,21 @@ class Map:
     @cached_property
     def labels(self) -> Labels:
         return read_labels([self.source], self.label)
+
+    @cached_property
+    def evidence(self) -> Evidence | None:
+        """What the sources that were `given` say about each row."""
+        if not self.given.names:
+            return None
+        from toposhape.pipeline.attaching import attach
+
+        return attach(self)
+
+    def without_evidence(self, sources: Collection[str]) -> "Map":
+        """The same map, as if some sources had not been given."""
+        map = copy(self)
+        map.given, map.evidence = self.given.without(sources), self.evidence and self.evidence.without(sources)
+        return map
 
     def within_area(self, codes: Ints) -> Ints:
         """The codes, with none outside the area."""
@@ -157,8 +176,9 @@ class Map:
         if self.area is not None:
             measured, wanted = self._rows_to_run(program, self.area, tolerance)
             columns = columns if tolerance == 0 else {**columns, "bystander": ~measured}
-        resume = None if out is None else (out.path, lambda: (self.source.fingerprint(), frame, columns))
-        loads = self._loads(columns, wanted)
+        evidence = evidence_for(self, program.encoder)
+        resume = None if out is None else (out.path, lambda: (self.source.fingerprint(), frame, columns, evidence))
+        loads = self._loads(columns, wanted, evidence)
         return run_in_tiles(program, loads, self.rows, self.tiling, tolerance=tolerance, wanted=wanted, resume=resume)
 
     def _rows_to_run(self, program: Program, area: Bools, tolerance: float | None) -> tuple[Bools, Bools]:
@@ -182,13 +202,12 @@ class Map:
         if "roughness" not in self.announced and announce_roughness(self.name, shown, self.tolerance):
             self.announced.add("roughness")
 
-    def _loads(self, columns: Bundle, wanted: Bools | None) -> Iterator[Load]:
+    def _loads(self, columns: Bundle, wanted: Bools | None, evidence: Evidence | None) -> Iterator[Load]:
         """The map in pieces of bounded size. Rows that are not wanted have no geometry, which saves parsing it."""
 
         def load() -> Load:
-            return Load(
-                first, rows, partial(self._read, pa.chunked_array(held), np.arange(first, first + rows), columns)
-            )
+            numbers = np.arange(first, first + rows)
+            return Load(first, rows, partial(self._read, pa.chunked_array(held), numbers, columns, evidence))
 
         first, rows, size = 0, 0, 0
         held: list[pa.Array] = []
@@ -202,11 +221,13 @@ class Map:
             rows, size = rows + len(wkb), size + wkb.nbytes
         yield load()
 
-    def _read(self, wkb: pa.Array | pa.ChunkedArray, rows: Ints, columns: Bundle) -> Polygons:
+    def _read(
+        self, wkb: pa.Array | pa.ChunkedArray, rows: Ints, columns: Bundle, evidence: Evidence | None = None
+    ) -> Polygons:
         """All that tiles and training know about some rows."""
         rings = read_rings(wkb, self.frame)
         known = {name: column[rows] for name, column in columns.items()}
-        return Polygons(rings, {"fingerprint": shape_fingerprints(rings), **known})
+        return Polygons(rings, {"fingerprint": shape_fingerprints(rings), **known}, evidence and evidence.take(rows))
 
     def _telling_batch(self) -> pa.Array:
         """The first batch that can say where the map is. A map with nothing to work on is refused."""

@@ -10,6 +10,7 @@ from toposhape.arrays import Array
 from toposhape.errors import InputError
 from toposhape.files import MapLike, Output, ReadKeywords, ReadOptions, Source, WriteKeywords, open_map, unused_name
 from toposhape.files.wkb import AREAS, LINES, type_codes
+from toposhape.pipeline.evidence import EvidenceKeywords, open_evidence, take_keywords
 from toposhape.pipeline.ids import announce_repeated_ids
 from toposhape.pipeline.map import Map
 from toposhape.tiles import Tiling
@@ -59,6 +60,14 @@ class JobKeywords(RunKeywords, WriteKeywords, total=False):
     """The keywords of a job that reads a map, runs its tiles and writes a map."""
 
 
+class PredictKeywords(RunKeywords, EvidenceKeywords, total=False):
+    """The keywords of `RunKeywords` and of `EvidenceKeywords`."""
+
+
+class ModelKeywords(JobKeywords, EvidenceKeywords, total=False):
+    """The keywords of a job that learns or applies a model, and writes a map."""
+
+
 def open_input(
     map: MapLike,
     label: LabelLike | None = None,
@@ -67,7 +76,7 @@ def open_input(
     overwrite: bool = False,
     as_drawn: bool = False,
     needs_context: bool = True,
-    **options: Unpack[JobKeywords],
+    **options: Unpack[ModelKeywords],
 ) -> Map:
     """Open a job's map. An `out` that cannot take its rows is refused now, before any work.
 
@@ -76,7 +85,7 @@ def open_input(
     """
     tiling = Tiling(options.pop("tile_size", None), options.pop("work_dir", None), options.pop("scheduler", None))
     output = Output.of(out, overwrite, options)
-    tolerance = options.pop("tolerance", None)
+    tolerance, evidence = options.pop("tolerance", None), take_keywords(options)
     reading = ReadOptions(**cast(ReadKeywords, options))
     map, label = _with_label_column(map, label)
     source, drawing = open_map(map, reading, needs_context=needs_context or bool(tolerance)), None
@@ -90,7 +99,11 @@ def open_input(
         output.check([source])
     if len({path for path in source.paths if not path.is_dir()}) > 1:
         announce_repeated_ids(source)
-    return Map(source, label, tiling, drawing=drawing, output=output, tolerance=tolerance)
+    opened = Map(source, label, tiling, drawing=drawing, output=output, tolerance=tolerance)
+    opened.given = open_evidence(opened, evidence)
+    if output and evidence["evidence"] is not None:
+        output.check([source, *opened.given.sources])
+    return opened
 
 
 def _is_linework(source: Source) -> bool:

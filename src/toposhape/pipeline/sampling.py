@@ -9,6 +9,7 @@ from toposhape.arrays import Ints
 from toposhape.feedback import inform
 from toposhape.files import to_arrow
 from toposhape.geometry.boxes import hilbert_keys
+from toposhape.pipeline.evidence import check_evidence_meets
 from toposhape.pipeline.map import Map
 from toposhape.tiles import Polygons
 from toposhape.tiles.sampling import blocks_to_learn_from
@@ -21,9 +22,13 @@ def training_sample(
 ) -> list[Polygons]:
     """All of each map if they fit the budget together, or else whole blocks that hold labels.
 
-    The polygons have their "codes", and their "row" in the map. They are as `Map.conditioned` gives them.
+    The polygons have their "codes", evidence and "row" in the map. They are as `Map.conditioned` gives them.
     """
-    samples = _as_drawn(maps, codes, seed, budget)
+    check_evidence_meets(maps)
+    samples = [
+        sample._replace(evidence=each.evidence and each.evidence.take(sample.columns["row"]))
+        for each, sample in zip(maps, _as_drawn(maps, codes, seed, budget), strict=True)
+    ]
     return [each.conditioned(sample, judged=judged) for each, sample in zip(maps, samples, strict=True)]
 
 

@@ -58,12 +58,16 @@ _ADVANCED = {
 _LABELS = {
     "bbox": "Area to work on",
     "exact_labels": "Keep labels apart that differ in case or spacing",
+    "evidence": "Lines or points as evidence",
+    "evidence_type": "Field of the evidence's types",
+    "feature": "Fields as evidence",
     "label": "Field of codes",
     "layer": "Layers of a CAD drawing",
     "predicted": "Field of predictions",
     "probabilities": "Add each class's probability",
     "set": "Descriptors",
     "where": "Filter (SQL)",
+    "worth": "Show what each source of evidence is worth",
     "work_dir": "Work folder",
 }
 _KINDS: dict[str, Kind] = {

@@ -76,7 +76,7 @@ class Auditor(Adviser):
         pending = self.rows & (suspicion >= LEAST_DOUBT)
         rows = np.flatnonzero(pending & visible)
         queue = rows[np.argsort(-suspicion[rows], kind="stable")]
-        reasons = Reasons(outputs, codes, classes).of(every_row)
+        reasons = Reasons(outputs, codes, classes, inspection.encoder, self._polygons.evidence).of(every_row)
         return Advice(outputs["probabilities"], pending, queue, suspicion, reasons)
 
     def _inspection(self, classes: pa.Array, codes: Ints) -> Inspection:

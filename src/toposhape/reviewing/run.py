@@ -15,7 +15,7 @@ from toposhape.files.class_map import class_names
 from toposhape.files.columns import as_text
 from toposhape.keywords import checks_keywords
 from toposhape.models import Model, ModelLike, chosen_model
-from toposhape.pipeline import LabelLike, Map, MeasureKeywords, open_input
+from toposhape.pipeline import EvidenceKeywords, LabelLike, Map, MeasureKeywords, open_input
 from toposhape.reports.about import heard_warnings
 from toposhape.reports.options import PageOptions
 from toposhape.reviewing.coding import Coding
@@ -31,8 +31,8 @@ from toposhape.threads import single_threaded_blas
 _PLAIN = PageOptions()
 
 
-class ReviewKeywords(MeasureKeywords, WriteKeywords, total=False):
-    """How to read, measure and write the map."""
+class ReviewKeywords(MeasureKeywords, EvidenceKeywords, WriteKeywords, total=False):
+    """How to read, measure and write the map, and its evidence."""
 
 
 @checks_keywords
@@ -86,7 +86,7 @@ def review(
     on_ready : callable
         Called with the page's secret address once it is being served.
     **options
-        How to read and measure the map and write `out`: see `ReadKeywords`, `MeasureKeywords` and `WriteKeywords`.
+        See `ReadKeywords`, `MeasureKeywords`, `EvidenceKeywords` and `WriteKeywords`.
 
     Returns
     -------

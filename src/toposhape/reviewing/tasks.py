@@ -17,6 +17,7 @@ from toposhape.files.added import companion, latest, latest_prediction, read_fla
 from toposhape.models import Model, load
 from toposhape.models.notices import announce_unknown_codes
 from toposhape.pipeline import Map, Predictions
+from toposhape.pipeline.evidence import check_evidence_meets, evidence_for
 from toposhape.pipeline.notes import announce_notes
 from toposhape.pipeline.predictions import ACCEPTED, GIVEN, PREDICTED, REVIEWED
 from toposhape.reports.results import view_of
@@ -103,7 +104,9 @@ class FreeCoding(Task):
     def advisers(self, codes: Ints) -> list[Adviser]:
         given, advisers = self.labels.codes[0], list[Adviser]()
         judged = self.model is None or self.model.program().sees_through_roughness
-        measured = self.map.conditioned(self.polygons, judged=judged)
+        check_evidence_meets([self.map])
+        evidence_for(self.map, self.model.program().encoder if self.model else None)  # for its notices
+        measured = self.map.conditioned(self.polygons, judged=judged)._replace(evidence=self.map.evidence)
         if (given[self.wanted] >= 0).any() and self._can_audit(codes[self.polygons.rings.present & (given >= 0)]):
             advisers.append(Auditor(measured, given, self.model, self.seed))
         if (given[self.wanted] < 0).any():

@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
+from toposhape.evidence import Evidence
 from toposhape.geometry import Rings
 from toposhape.geometry.fingerprints import shape_fingerprints
 
@@ -14,10 +15,11 @@ Bundle: TypeAlias = Mapping[str, Array]
 
 
 class Polygons(NamedTuple):
-    """Rings, and named arrays with an entry for each row, such as "codes"."""
+    """Rings, named arrays with an entry for each row, such as "codes", and any evidence."""
 
     rings: Rings
     columns: Bundle = MappingProxyType({})
+    evidence: Evidence | None = None
 
     @property
     def rows(self) -> int:
@@ -40,24 +42,26 @@ class Polygons(NamedTuple):
 
     def assign(self, **columns: Array) -> "Polygons":
         """The same polygons, with these columns added or replaced."""
-        return Polygons(self.rings, {**self.columns, **columns})
+        return self._replace(columns={**self.columns, **columns})
 
     def take(self, rows: Ints) -> "Polygons":
         """The given rows, in the given order."""
-        return Polygons(self.rings.take(rows), {name: column[rows] for name, column in self.columns.items()})
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        return Polygons(self.rings.take(rows), columns, self.evidence and self.evidence.take(rows))
 
     def to_bundle(self) -> Bundle:
-        return {**self.rings._asdict(), **self.columns}
+        return {**self.rings._asdict(), **self.columns, **(self.evidence.to_bundle() if self.evidence else {})}
 
     @staticmethod
     def from_bundle(bundle: Bundle) -> "Polygons":
         columns = dict(bundle)
-        return Polygons(Rings(*(columns.pop(name) for name in Rings._fields)), columns)
+        return Polygons(Rings(*(columns.pop(name) for name in Rings._fields)), columns, Evidence.pop_from(columns))
 
     @staticmethod
     def join(pieces: Sequence["Polygons"]) -> "Polygons":
         """The rows of all the pieces, one after another."""
-        return Polygons(Rings.join([piece.rings for piece in pieces]), joined([piece.columns for piece in pieces]))
+        rings, columns, evidence = zip(*pieces, strict=True)
+        return Polygons(Rings.join(rings), joined(columns), evidence[0] and Evidence.join(evidence))
 
 
 def joined(pieces: Sequence[Bundle]) -> Bundle:

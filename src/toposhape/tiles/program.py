@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 
 from toposhape.arrays import Array, Floats
+from toposhape.evidence import Encoder
 from toposhape.tiles.polygons import Bundle, Polygons
 
 
@@ -29,6 +30,11 @@ class Program(ABC):
 
         It then holds any polygon that encloses one of the tile's own without touching it.
         """
+        return None
+
+    @property
+    def encoder(self) -> Encoder | None:
+        """Of the evidence that the tiles should carry, if the map has it. None for a program that is not a network."""
         return None
 
     @abstractmethod

@@ -21,7 +21,7 @@ from toposhape.files.wkb import AREAS, LINES, POINTS, type_codes
 Found: TypeAlias = tuple[Layer, MapFile]
 _Choose: TypeAlias = Callable[[Mapping[str, str | None]], Mapping[str, str]]
 
-_CODES = {"polygons": AREAS, "lines": LINES, "points": POINTS}
+_CODES = {"polygons": AREAS, "lines": LINES, "points": POINTS, "lines and points": (*LINES, *POINTS)}
 _DECLARED = {"polygons": "Polygon", "lines": "LineString", "points": "Point"}
 _UNREADABLE = {".dwg": "Save it as DXF.", ".7z": "Unpack it first.", ".rar": "Unpack it first."}
 
@@ -95,15 +95,19 @@ def _candidates(
     seen += declared
     if options.layer is not None:
         return {name: kind for name, kind in declared.items() if name in options.layers_among(list(declared))}
-    if any(_DECLARED[wanted] in kind for kind in declared.values()):
-        return {name: kind for name, kind in declared.items() if _DECLARED[wanted] in kind or not _is_declared(kind)}
+    if any(_declares(kind, wanted) for kind in declared.values()):
+        return {name: kind for name, kind in declared.items() if _declares(kind, wanted) or not _is_declared(kind)}
     return declared
 
 
 def _holds(layer: Layer, wanted: Wanted) -> bool:
     if _is_declared(layer.geometry_type):
-        return _DECLARED[wanted] in layer.geometry_type
+        return _declares(layer.geometry_type, wanted)
     return any(np.isin(type_codes(wkb) % 1000, _CODES[wanted]).any() for wkb in layer.values(layer.geometry_column))
+
+
+def _declares(kind: str, wanted: Wanted) -> bool:
+    return any(_DECLARED[each] in kind for each in wanted.split(" and "))
 
 
 def _is_declared(kind: str) -> bool:

@@ -7,10 +7,13 @@ import pyarrow as pa
 
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import kernel
+from toposhape.evidence import Encoder
 from toposhape.geometry.sizes import areas_and_perimeters
+from toposhape.models.audit.citing import Ablation
 from toposhape.models.base import Model
 from toposhape.models.folds import spatial_folds
 from toposhape.models.methods import check_teachable
+from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.features import build_graph
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import starter
@@ -40,7 +43,7 @@ class Inspection(Program):
 
     @staticmethod
     def of(model: Model) -> "Inspection":
-        return Inspection(model.program(use_codes=True))
+        return Inspection(_explained(model.program(use_codes=True)))
 
     @property
     def rounds(self) -> int:
@@ -50,9 +53,13 @@ class Inspection(Program):
     def sees_through_roughness(self) -> bool:
         return self.predictor.sees_through_roughness
 
+    @property
+    def encoder(self) -> Encoder | None:
+        return self.predictor.encoder
+
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         fixed, state = self.predictor.start(tile, own)
-        graph = fixed if self.predictor.rounds else build_graph(tile, (), (), own=own)._asdict()
+        graph = fixed if self.predictor.rounds else build_graph(tile, (), (), own=own).to_bundle()
         codes = agreed_codes(tile.rings, tile.codes)
         around = _codes_around(graph["indptr"], graph["neighbour"], graph["edge_weight"], codes)
         size = np.column_stack(areas_and_perimeters(tile.rings))[:own].astype(np.float32)
@@ -68,7 +75,7 @@ class Inspection(Program):
 def cross_fit(polygons: Polygons, classes: pa.Array, *, seed: int) -> tuple[Inspection, Ints]:
     """Train a network for each fold on the other folds' codes. Returns also each polygon's "fold", to run it with."""
     check_teachable([polygons], classes)
-    start, fold = starter(), spatial_folds(polygons, _FOLDS, seed)
+    start, fold = with_evidence(starter(), [polygons]), spatial_folds(polygons, _FOLDS, seed)
     dataset, members = dataset_for([polygons], start, seed), []
     for number, random in enumerate(np.random.default_rng(seed).spawn(_FOLDS)):
         codes = np.where(fold[dataset.source_rows] == number, -1, dataset.codes)
@@ -80,7 +87,12 @@ def cross_fit(polygons: Polygons, classes: pa.Array, *, seed: int) -> tuple[Insp
             stage=f"Training fold {number + 1}/{_FOLDS}",
         )
         members.append(trainer.params)
-    return Inspection(NetworkProgram(start.architecture, start.scaler, tuple(members), use_codes=True), True), fold
+    networks = NetworkProgram(start.architecture, start.scaler, tuple(members), use_codes=True)
+    return Inspection(_explained(networks), True), fold
+
+
+def _explained(predictor: Program) -> Program:
+    return Ablation(predictor) if predictor.encoder and predictor.encoder.inputs else predictor
 
 
 @kernel

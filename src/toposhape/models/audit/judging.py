@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.errors import InputError
+from toposhape.evidence import Evidence
 from toposhape.feedback import notice
 from toposhape.files import Output
 from toposhape.files.class_map import class_names, label_text
@@ -21,6 +22,7 @@ from toposhape.models.audit.reasons import Reasons
 from toposhape.models.base import Model
 from toposhape.models.notices import MATCH_CODES, announce_drift, announce_unknown_codes
 from toposhape.pipeline import Map
+from toposhape.pipeline.evidence import evidence_for
 from toposhape.pipeline.sampling import training_sample
 from toposhape.text import percent, table
 from toposhape.threads import in_chunks
@@ -74,13 +76,14 @@ class Judgement:
     inspection: Inspection
     columns: Mapping[str, Ints]  # that the tiles carried
     noise: NoiseModel
+    evidence: Evidence | None  # that the inspection read
 
     def reasons(self, rows: slice) -> pa.Array:
         return self._reasons.of(rows)
 
     @cached_property
     def _reasons(self) -> Reasons:
-        return Reasons(self.outputs, self.codes, self.classes)
+        return Reasons(self.outputs, self.codes, self.classes, self.inspection.encoder, self.evidence)
 
     def estimate(self, area: Bools | None) -> ErrorEstimate:
         judged = ~np.isnan(self.suspicion) & (True if area is None else area)
@@ -113,7 +116,9 @@ def judge(map: Map, model: Model | None, seed: int, out: Output | None = None) -
             _announce_learnt(model, outputs, judged)
         noise = NoiseModel.fit(outputs, judged, cross_fitted=inspection.cross_fitted)
         suspicion = np.concatenate(in_chunks(lambda *rows: noise.suspicion(outputs, judged, slice(*rows)), len(codes)))
-        yield Judgement(classes, codes, suspicion, outputs, inspection, columns, noise)
+        yield Judgement(
+            classes, codes, suspicion, outputs, inspection, columns, noise, evidence_for(map, inspection.encoder)
+        )
 
 
 def _cross_fitted(map: Map, seed: int) -> tuple[Inspection, dict[str, Ints]]:

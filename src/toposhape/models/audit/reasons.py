@@ -5,8 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats, Ints
+from toposhape.evidence import Encoder, Evidence
 from toposhape.files import text_array, to_arrow
 from toposhape.files.class_map import class_names
+from toposhape.models.audit.citing import Citations
 from toposhape.tiles import Bundle
 
 _MOST_SAMPLED = 200_000
@@ -33,8 +35,16 @@ _REMARKS = [
 class Reasons:
     """Words the outputs of an `Inspection`. What is usual for a class is measured on the same map."""
 
-    def __init__(self, outputs: Bundle, codes: Ints, classes: pa.Array) -> None:
+    def __init__(
+        self,
+        outputs: Bundle,
+        codes: Ints,
+        classes: pa.Array,
+        encoder: Encoder | None = None,
+        evidence: Evidence | None = None,
+    ) -> None:
         self._outputs, self._codes, self._names = outputs, codes, class_names(classes)
+        self._citations = Citations(encoder, evidence, codes, self._names) if encoder and evidence else None
         rows = np.flatnonzero((codes >= 0) & (outputs["size"][:, 0] > 0))
         rows = rows[:: 1 + len(rows) // _MOST_SAMPLED]
         members = np.bincount(codes[rows], minlength=len(classes))
@@ -67,7 +77,14 @@ class Reasons:
             " m², with ",
             self._edges(neighbours, shares),
             self._oddity(given, sizes, neighbours[:, 0], shares[:, 0], suggested != given),
+            self._cited(rows, suggested, is_judged),
         )
+
+    def _cited(self, rows: slice, suggested: Ints, is_judged: Bools) -> pa.Array | str:
+        if self._citations is None or "by_geometry" not in self._outputs:
+            return ""
+        by_geometry = np.where(is_judged, self._outputs["by_geometry"][rows], suggested)
+        return self._citations.of(np.arange(*rows.indices(len(self._codes))), suggested, by_geometry)
 
     def _edges(self, neighbours: Ints, shares: Floats) -> pa.Array:
         percents = np.clip(np.rint(100 * np.nan_to_num(shares)), 1, 100).astype(int)

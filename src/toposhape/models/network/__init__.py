@@ -4,7 +4,7 @@ features, graph           a map as named features on nodes and edges
 architecture              the inputs and sizes that a model file records
 layers, kernels, dropout  the layers, each with its gradient; `network` puts them together
 program, model            prediction on tiles, and the model that is saved
-dataset, augmentation     what is learnt from
+dataset, augmentation     what is learnt from, with inputs for its `evidence`
 loss, optimiser, trainer  the training loop
 training, self_training   the ways to use that loop, with `probe` and `calibration`
 """

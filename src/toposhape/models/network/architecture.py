@@ -1,17 +1,19 @@
 """A network's inputs and sizes, which its model file records, and the parameters that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 
 from toposhape.arrays import Floats
 from toposhape.descriptors.shape import corners, harmonics
+from toposhape.evidence import Encoder
 from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES
 
 Params: TypeAlias = dict[str, Floats]
 
 PER_CLASS = ("head.output", "label_embedding")  # the only parameters that depend on the classes
+PER_EVIDENCE = ("node_encoder.evidence", "edge_encoder.evidence")  # with a row for each input of the evidence
 
 # These take time, and tell nothing that a polygon's junctions do not.
 _COSTLY = {descriptor.name for descriptor in (*corners.DESCRIPTORS, *harmonics.DESCRIPTORS)}
@@ -31,6 +33,7 @@ class Architecture:
     edge_hidden: int = 16
     update_hidden: int = 48
     head_hidden: int = 32
+    evidence: Encoder = field(default_factory=Encoder)
 
     def shapes(self, classes: int) -> dict[str, tuple[int, ...]]:
         """The name and shape of every parameter."""
@@ -40,6 +43,8 @@ class Architecture:
 
         shapes = mlp("node_encoder", len(self.node_features), self.node_hidden, self.node_dim)
         shapes |= mlp("edge_encoder", len(self.edge_features), self.edge_hidden, self.edge_dim)
+        if inputs := len(self.evidence.inputs):
+            shapes |= dict(zip(PER_EVIDENCE, [(inputs, self.node_hidden), (inputs, self.edge_hidden)], strict=True))
         for layer in range(self.layers):
             shapes[f"conv{layer}.root"] = self.node_dim, self.message_dim
             shapes[f"conv{layer}.neighbours"] = self.node_dim, 2 * self.message_dim
@@ -63,5 +68,12 @@ SHAPE_NETWORK = Architecture(NODE_FEATURES, layers=0, node_dim=48, node_hidden=9
 
 def _gain(name: str) -> float:
     """Residual updates and logits start small, so that an untrained network is near the identity, and unsure."""
-    gains = {"bias": 0, "label_embedding": 0, "hidden": 2**0.5, "encoder.output": 1, "update.output": 0.3}
+    gains = {
+        "bias": 0,
+        "evidence": 0,
+        "label_embedding": 0,
+        "hidden": 2**0.5,
+        "encoder.output": 1,
+        "update.output": 0.3,
+    }
     return next((gain for ending, gain in (gains | {"head.output": 0.1}).items() if name.endswith(ending)), 0.7)

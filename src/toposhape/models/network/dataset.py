@@ -48,7 +48,9 @@ class GraphDataset:
     def predict(self, params: Params) -> Bundle:
         """All the outputs of `NetworkProgram` for every node, with no code shown."""
         program = NetworkProgram(self.architecture, self.scaler, (params,), raw=True)
-        return joined(in_parallel(lambda each: run_in_memory(program, each), self.maps))
+        outputs = in_parallel(lambda each: run_in_memory(program, each), self.maps)
+        shared = [name for name in outputs[0] if all(name in each for each in outputs)]  # maps pass on their own too
+        return joined([{name: each[name] for name in shared} for each in outputs])
 
     def column(self, name: str, default: float) -> Array:
         """A column of the maps, with an entry for each node."""
@@ -68,8 +70,9 @@ class GraphDataset:
 
     def _graph_of(self, maps: Sequence[Polygons], scaler: Scaler | None = None) -> Graph:
         names = self.architecture.node_features, self.architecture.edge_features if self.architecture.layers else None
+        encoder = self.architecture.evidence
         transform = scaler.transform if scaler else lambda graph: graph
-        graphs = in_parallel(lambda each: build_graph(each, *names, transform=transform), maps)
+        graphs = in_parallel(lambda each: build_graph(each, *names, encoder=encoder, transform=transform), maps)
         firsts = starts_of(np.array([each.rows for each in maps])).tolist()
         shifted = [graph.shifted(first) for graph, first in zip(graphs, firsts, strict=False)]
         return Graph.join(shifted) if len(maps) > 1 else graphs[0]

@@ -5,10 +5,13 @@ from functools import cache
 
 import numpy as np
 
-from toposhape.arrays import Floats
+from toposhape.arrays import Floats, Ints
+from toposhape.models.network.graph import Graph
 from toposhape.models.network.layers import Backprop
 
 _TABLE_SIZE = 1 << 20
+_WITHOUT_EVIDENCE = 0.15  # share of subgraphs
+_WITHOUT_A_SOURCE = 0.1  # share of the rest, for each of several sources
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,14 @@ class Dropout:
         if self.random is not None:
             features += _window(_noise_table(self.input_noise), features, self.random)
             features *= _window(_mask_table(self.input_rate), features, self.random)
+
+    def source_dropout(self, graph: Graph, sources: Ints) -> None:
+        """Withhold whole sources of evidence, so that the network can do without them. `sources` has each input's."""
+        if self.random is not None and graph.evidence:
+            is_kept = self.random.random(sources.max() + 1) >= (_WITHOUT_A_SOURCE if sources.max() else 0)
+            is_kept &= self.random.random() >= _WITHOUT_EVIDENCE
+            for inputs in graph.evidence:
+                inputs.data *= is_kept[sources][inputs.indices]
 
     def message_dropout(self, sent: Floats) -> tuple[Floats, Backprop]:
         """Zero whole rows. The rest are not scaled up, since a missing neighbour is something that real maps have."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from toposhape.arrays import Floats
 from toposhape.descriptors.shape import SHAPE, measure_shape
+from toposhape.evidence import Encoder, Evidence
 from toposhape.geometry.rings import starts_of
 from toposhape.models.network.graph import Graph
 from toposhape.models.network.kernels import standardise
@@ -60,6 +61,7 @@ def build_graph(
     node_features: Sequence[str],
     edge_features: Sequence[str] | None,
     *,
+    encoder: Encoder | None = None,
     own: int | None = None,
     transform: Callable[[Graph], Graph] = lambda graph: graph,
 ) -> Graph:
@@ -73,6 +75,7 @@ def build_graph(
     signs, offsets = np.array([_SCALES.get(name, _USUAL_SCALE) for name in descriptors], np.float32).reshape(-1, 2).T
     node_columns = [[*descriptors, *_OF_GRAPH].index(name) for name in node_features]
     edge_columns = [MEASURES.index(name) for name in edge_features or MEASURES]
+    reader = encoder.reader(polygons.evidence or Evidence.of(rings.rows, [])) if encoder and encoder.inputs else None
 
     def build_chunk(start: int, stop: int) -> Graph:
         links = measure_links(outlines[0], find_contacts(*outlines, start, stop)) if outlines else _NO_LINKS
@@ -85,6 +88,7 @@ def build_graph(
         x = np.vstack([shape.T, np.log1p(degree), np.minimum(enclosed, 1)], dtype=np.float32)[node_columns].T.copy()
         edge_attr = links.measures if edge_columns == [*range(len(MEASURES))] else links.measures.take(edge_columns, 1)
         weight = (links.share / np.maximum(enclosed, 1)[receiver]).astype(np.float32)  # overlaps must not count twice
-        return transform(Graph(x, edge_attr, starts_of(degree), links.other, links.beside, weight))
+        evidence = reader.graph(np.arange(start, stop), receiver, links.other, links.share) if reader else ()
+        return transform(Graph(x, edge_attr, starts_of(degree), links.other, links.beside, weight, *evidence))
 
     return Graph.join(in_chunks(build_chunk, rings.rows if own is None else own, CHUNK_ROWS))

@@ -9,6 +9,7 @@ import pyarrow as pa
 from toposhape.arrays import Floats, Ints
 from toposhape.geometry import rings_of
 from toposhape.models.network.calibration import match_confidence
+from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import probe, probe_features
 from toposhape.models.network.self_training import self_train
@@ -30,6 +31,7 @@ def fine_tune(base: NetworkModel, maps: Sequence[Polygons], classes: pa.Array, *
     Three things guard against catastrophic forgetting. Weight decay pulls toward the base model. Its predictions are
     the first pseudo-labels of the uncoded polygons. Where those are few, it also rehearses on a generated town.
     """
+    base = with_evidence(base, maps)
     sparse, added = is_sparse(maps), len(classes) - len(base.classes)
     dataset = dataset_for(maps if sparse else [*maps, _rehearsal(seed)], base, seed)
     anchor = base.params | {

@@ -1,13 +1,18 @@
 """A map as a directed graph: a node for each polygon, and an edge for each end of each shared boundary."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from toposhape.arrays import Floats, Ints
+from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import kernel
 from toposhape.geometry.rings import starts_of
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+WIRING = ("indptr", "neighbour", "third", "edge_weight")
 
 
 class Graph(NamedTuple):
@@ -22,13 +27,29 @@ class Graph(NamedTuple):
     neighbour: Ints  # (edges), the polygon across the boundary
     third: Ints  # (edges), the third polygon at the junction, or -1
     edge_weight: Floats  # (edges); a node's add up to the share of its outline that has a neighbour
+    node_evidence: "csr_array | None" = None  # (nodes, inputs), for a network that takes evidence
+    edge_evidence: "csr_array | None" = None  # (edges, inputs)
+
+    @property
+    def wiring(self) -> tuple[Ints, Ints, Ints, Floats]:
+        return self.indptr, self.neighbour, self.third, self.edge_weight
+
+    @property
+    def evidence(self) -> "list[csr_array]":
+        """That of the nodes and of the edges, or else nothing."""
+        return [] if self.node_evidence is None else [self.node_evidence, self.edge_evidence]
+
+    def to_bundle(self) -> dict[str, Array]:
+        """The dense arrays."""
+        return {name: getattr(self, name) for name in ("x", "edge_attr", *WIRING)}
 
     @staticmethod
     def join(graphs: Sequence["Graph"]) -> "Graph":
         """One graph from several, with node numbers as they are."""
-        x, edge_attr, _, neighbour, third, weight = (np.concatenate(arrays) for arrays in zip(*graphs, strict=True))
+        x, edge_attr, _, neighbour, third, weight = map(np.concatenate, zip(*(g[:6] for g in graphs), strict=True))
         indptr = starts_of(np.concatenate([np.diff(graph.indptr) for graph in graphs]))
-        return Graph(x, edge_attr, indptr, neighbour, third, weight)
+        evidence = map(_stacked, zip(*(graph.evidence for graph in graphs), strict=True))
+        return Graph(x, edge_attr, indptr, neighbour, third, weight, *evidence)
 
     def shifted(self, nodes: int) -> "Graph":
         """The graph as it is numbered when so many nodes go before it."""
@@ -45,7 +66,14 @@ class Graph(NamedTuple):
         """The graph of some distinct nodes and their neighbours, and its nodes' numbers here. The seeds come first."""
         nodes, edges, indptr, places = _one_hop(self.indptr, self.neighbour, seeds)
         wiring = places[self.neighbour[edges]], places[self.third[edges]], self.edge_weight[edges]
-        return Graph(self.x.take(nodes, axis=0), self.edge_attr.take(edges, axis=0), indptr, *wiring), nodes
+        evidence = (inputs[rows] for inputs, rows in zip(self.evidence, (nodes, edges), strict=False))
+        return Graph(self.x.take(nodes, axis=0), self.edge_attr.take(edges, axis=0), indptr, *wiring, *evidence), nodes
+
+
+def _stacked(matrices: "Sequence[csr_array]") -> "csr_array":
+    from scipy.sparse import vstack
+
+    return vstack(matrices, format="csr")
 
 
 @kernel

@@ -5,7 +5,7 @@ In the shapes, N is the number of nodes, E of edges, and D, F and M are the node
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from toposhape.arrays import Floats, Ints
 from toposhape.models.network import kernels
 from toposhape.models.network.architecture import Params
 from toposhape.models.network.graph import Graph
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 Backprop: TypeAlias = Callable[[Floats], Floats]
 
@@ -36,10 +39,17 @@ def linear(tape: Tape, name: str, x: Floats) -> tuple[Floats, Backprop]:
     return x @ weight, backprop
 
 
-def mlp(tape: Tape, name: str, x: Floats, *, input_gradient: bool = True) -> tuple[Floats, Backprop]:
-    """A multilayer perceptron, ``relu(x W_hidden + bias) W_output``. Shapes: (rows, inputs) → (rows, outputs)."""
+def mlp(
+    tape: Tape, name: str, x: Floats, *, evidence: "csr_array | None" = None, input_gradient: bool = True
+) -> tuple[Floats, Backprop]:
+    """A multilayer perceptron, ``relu(x W_hidden + bias) W_output``. Shapes: (rows, inputs) → (rows, outputs).
+
+    Sparse `evidence` is further input, with weights of its own.
+    """
     weight = tape.params[f"{name}.hidden"]
     hidden = x @ weight
+    if evidence is not None:
+        hidden += evidence @ tape.params[f"{name}.evidence"]
     kernels.bias_relu(hidden, tape.params[f"{name}.bias"])
     y, backprop_output = linear(tape, f"{name}.output", hidden)
 
@@ -47,6 +57,8 @@ def mlp(tape: Tape, name: str, x: Floats, *, input_gradient: bool = True) -> tup
         d_hidden = backprop_output(d_y)
         tape.gradients[f"{name}.bias"] = kernels.bias_relu_gradient(hidden, d_hidden)
         tape.gradients[f"{name}.hidden"] = x.T @ d_hidden
+        if evidence is not None:
+            tape.gradients[f"{name}.evidence"] = evidence.T @ d_hidden
         return d_hidden @ weight.T if input_gradient else d_hidden[:, :0]
 
     return y, backprop

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Array
 from toposhape.errors import ModelError
+from toposhape.evidence import Encoder
 from toposhape.models.base import Model
 from toposhape.models.drift import DriftStats
 from toposhape.models.network.architecture import Architecture, Params
@@ -45,7 +46,14 @@ class NetworkModel(Model):
     def summary(self) -> dict[str, Any]:
         sizes = {name: len(size) if isinstance(size, tuple) else size for name, size in vars(self.architecture).items()}
         training = self.facts | {"mean confidence": round(1 - self.drift.uncertainty, 3)}
-        return {"method": self.method, "classes": self.classes.to_pylist(), "training": training, "network": sizes}
+        del sizes["evidence"]
+        return {
+            "method": self.method,
+            "classes": self.classes.to_pylist(),
+            "evidence": self.architecture.evidence.summary(),
+            "training": training,
+            "network": sizes,
+        }
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
         settings = {"architecture": asdict(self.architecture), "drift": self.drift._asdict(), "facts": self.facts}
@@ -55,13 +63,14 @@ class NetworkModel(Model):
     def from_parts(cls, method: str, classes: pa.Array, settings: dict[str, Any], arrays: dict[str, Array]) -> Self:
         stored = dict(settings["architecture"])
         nodes, edges = tuple(stored.pop("node_features")), tuple(stored.pop("edge_features"))
+        evidence = Encoder.from_json(stored.pop("evidence")) if "evidence" in stored else Encoder()
         if unknown := (set(nodes) - set(NODE_FEATURES)) | (set(edges) - set(EDGE_FEATURES)):
             raise ModelError(
                 f"The model reads a feature that this toposhape lacks, {min(unknown)!r}. Upgrade toposhape."
             )
         if not all(type(size) is int and size >= 0 for size in stored.values()) or stored["layers"] > len(arrays):
             raise ValueError("its sizes are not those of a network")
-        architecture = Architecture(nodes, edges, **stored)
+        architecture = Architecture(nodes, edges, **stored, evidence=evidence)
         # The kernels check no bounds, so every array must have exactly the shape that they expect.
         shapes = architecture.shapes(len(classes))
         widths = {name: (len(nodes if name.startswith("node") else edges),) for name in Scaler._fields}

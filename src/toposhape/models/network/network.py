@@ -1,6 +1,6 @@
 """The graph neural network, put together from its layers::
 
-    h, e = MLP(x), MLP(edge_attr)                                     encode
+    h, e = MLP(x, evidence), MLP(edge_attr, evidence)                 encode
     for each layer:
         z    = rms_norm(h)
         sent = message_dropout(z W_neighbours)                        send
@@ -55,9 +55,11 @@ class Network:
         """The graph with embeddings in place of its features."""
         self.dropout.input_dropout(graph.x)
         self.dropout.input_dropout(graph.edge_attr)
-        h, backprop_nodes = mlp(self.tape, "node_encoder", graph.x, input_gradient=False)
-        e, backprop_edges = mlp(self.tape, "edge_encoder", graph.edge_attr, input_gradient=False)
-        return graph._replace(x=h, edge_attr=e), lambda d_h, d_e: (backprop_nodes(d_h), backprop_edges(d_e))
+        h, backprop_nodes = mlp(self.tape, "node_encoder", graph.x, evidence=graph.node_evidence, input_gradient=False)
+        e, backprop_edges = mlp(
+            self.tape, "edge_encoder", graph.edge_attr, evidence=graph.edge_evidence, input_gradient=False
+        )
+        return Graph(h, e, *graph.wiring), lambda d_h, d_e: (backprop_nodes(d_h), backprop_edges(d_e))
 
     def send(self, layer: int, z: Floats, codes: Ints) -> tuple[Floats, Backprop]:
         """What each node adds to the messages of edges where it is the neighbour, and where it is the third polygon."""

@@ -5,9 +5,10 @@ from collections import defaultdict
 import numpy as np
 
 from toposhape.arrays import Floats
-from toposhape.models.network.architecture import PER_CLASS, Params
+from toposhape.models.network.architecture import PER_CLASS, PER_EVIDENCE, Params
 
 _BETA1, _BETA2 = 0.9, 0.99
+_EVIDENCE_RATE = 6  # times the learning rate, since those weights start from nothing and their inputs are sparse
 
 
 class Optimiser:
@@ -18,7 +19,8 @@ class Optimiser:
         # Parameters of one shape are stacked, since NumPy's time for such small arrays is mostly that of the call.
         groups = defaultdict(list)
         for name, values in params.items():
-            is_hidden_matrix = values.ndim == 2 and name not in PER_CLASS  # Muon would scale a rare class up
+            # Muon would scale a rare class or type up.
+            is_hidden_matrix = values.ndim == 2 and name not in PER_CLASS + PER_EVIDENCE
             groups[values.shape, is_hidden_matrix].append(name)
         self._groups = [
             (names, uses_muon, np.zeros((2, len(names), *shape), np.float32))
@@ -40,7 +42,8 @@ class Optimiser:
                 directions = mean / (1 - _BETA1**self._steps) / spread
             for name, direction in zip(names, directions, strict=True):
                 decay = self._weight_decay * (self.params[name] - self._anchor.get(name, 0))
-                self.params[name] -= learning_rate * (direction + decay)
+                step = _EVIDENCE_RATE * direction if name in PER_EVIDENCE else direction
+                self.params[name] -= learning_rate * (step + decay)
 
 
 def _orthogonalised(matrices: Floats) -> Floats:

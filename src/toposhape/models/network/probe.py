@@ -1,6 +1,7 @@
 """A linear probe: logistic regression on a trained network's embeddings, which refits in a moment."""
 
 import warnings
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,9 +11,12 @@ from toposhape.models.network.architecture import Params
 from toposhape.models.network.dataset import GraphDataset
 from toposhape.threads import single_threaded_blas
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _MOST_CODES = 5000
 _FOLDS = 5
-_OWN_SHAPE, _NEIGHBOURS = 0.3, 0.5  # weights of these features, against the polygon's own embedding
+_OWN_SHAPE, _NEIGHBOURS, _EVIDENCE = 0.3, 0.5, 2.0  # weights of these features, against the polygon's own embedding
 
 
 def probe_features(dataset: GraphDataset, params: Params) -> Floats:
@@ -21,7 +25,13 @@ def probe_features(dataset: GraphDataset, params: Params) -> Floats:
 
     graph, embeddings = dataset.graph, dataset.predict(params)["embeddings"]
     adjacency = csr_array((graph.edge_weight, graph.neighbour, graph.indptr), shape=(len(dataset), len(dataset)))
-    return np.hstack([embeddings, _OWN_SHAPE * graph.x, _NEIGHBOURS * (adjacency @ embeddings)])
+    features = np.hstack([embeddings, _OWN_SHAPE * graph.x, _NEIGHBOURS * (adjacency @ embeddings)])
+    return features if graph.node_evidence is None else beside_evidence(features, graph.node_evidence)
+
+
+def beside_evidence(features: Floats, inputs: "csr_array") -> Floats:
+    """The features, and then the inputs of some evidence."""
+    return np.hstack([features, _EVIDENCE * inputs.toarray()])
 
 
 def probe(features: Floats, codes: Ints, classes: int) -> Floats:

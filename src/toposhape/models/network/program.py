@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
+from toposhape.evidence import Encoder
 from toposhape.models.drift import drift_features
 from toposhape.models.network.architecture import Architecture, Params
 from toposhape.models.network.features import CHUNK_ROWS, Scaler, build_graph
-from toposhape.models.network.graph import Graph
+from toposhape.models.network.graph import WIRING, Graph
 from toposhape.models.network.layers import Tape, rms_norm, softmax
 from toposhape.models.network.network import Network
 from toposhape.neighbours.heaps import agreed_codes
@@ -38,6 +39,10 @@ class NetworkProgram(Program):
     def sees_through_roughness(self) -> bool:
         return True
 
+    @property
+    def encoder(self) -> Encoder:
+        return self.architecture.evidence
+
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         node_features, edge_features = self.architecture.node_features, self.architecture.edge_features
 
@@ -46,10 +51,10 @@ class NetworkProgram(Program):
             encoded = [network.encode(standardised)[0] for network in self._networks()]
             # The drift features ride along with the embeddings until the chunks are joined.
             x = _side_by_side([*(each.x for each in encoded), drift_features(graph.x, node_features)])
-            return graph._replace(x=x, edge_attr=_side_by_side([each.edge_attr for each in encoded]))
+            return Graph(x, _side_by_side([each.edge_attr for each in encoded]), *graph.wiring)
 
-        graph = build_graph(tile, node_features, edge_features if self.rounds else None, own=own, transform=encode)
-        fixed = graph._asdict()
+        names = node_features, edge_features if self.rounds else None
+        fixed = build_graph(tile, *names, encoder=self.encoder, own=own, transform=encode).to_bundle()
         state, drift = np.hsplit(fixed.pop("x"), [len(self.members) * self.architecture.node_dim])
         fixed |= {"codes": self._shown_codes(tile), "present": tile.rings.present[:own], "drift_features": drift.copy()}
         if len(self.members) > 1:
@@ -57,7 +62,7 @@ class NetworkProgram(Program):
         return fixed, np.ascontiguousarray(state)
 
     def step(self, round: int, fixed: Bundle, state: Floats) -> Floats:
-        wiring = [fixed[name] for name in Graph._fields[2:]]
+        wiring = [fixed[name] for name in WIRING]
         members = zip(self._networks(), self._split(state), self._split(fixed["edge_attr"]), strict=True)
         return _side_by_side([_layer(net, round, Graph(h, e, *wiring), fixed["codes"]) for net, h, e in members])
 

@@ -107,6 +107,7 @@ class Trainer:
         subgraph, nodes = graph.subgraph(seeds)
         tape = Tape(self.params)
         network = Network(tape, self._dataset.architecture.layers, replace(self._settings.dropout, random=random))
+        network.dropout.source_dropout(subgraph, self._dataset.architecture.evidence.source_numbers)
         logits, backprop = network.forward(
             subgraph, _shown_codes(targets.codes[nodes], len(targets.noise_rates), random)
         )

@@ -12,6 +12,7 @@ from toposhape.models.network.architecture import PER_CLASS, Architecture, Param
 from toposhape.models.network.calibration import fit_temperature, match_confidence, usual_temperature
 from toposhape.models.network.dataset import GraphDataset
 from toposhape.models.network.dropout import Dropout
+from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.layers import softmax
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import NetworkModel
@@ -42,6 +43,7 @@ def train(
 
     A column "weight" of the maps, if there is one, says how often each polygon is drawn.
     """
+    start = with_evidence(start, maps)
     dataset = dataset_for(maps, start, seed)
     params = initial_params(start, len(classes), np.random.default_rng(seed))
     if isinstance(start, Architecture) or not is_sparse(maps):

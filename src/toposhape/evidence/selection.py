@@ -1,0 +1,120 @@
+"""Choosing a network's inputs from the evidence of its training maps.
+
+With few labels, a network would find a use for noise. So a source counts only if the classes differ in it by more than
+chance, and more than the polygons' sizes explain: a large polygon holds more of anything that is scattered at random.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+from scipy.special import fdtrc
+
+from toposhape.arrays import Bools, Floats, Ints
+from toposhape.evidence.encoding import Encoder, Ramp, type_key
+from toposhape.evidence.table import Evidence, Role
+from toposhape.geometry import Rings
+from toposhape.geometry.sizes import areas_and_perimeters
+
+_RAMPS = {Role.NUMBER: 6, Role.CATEGORY: 1, Role.COVERED: 1}
+_USUAL_RAMPS = 3
+_OUTLIERS = 0.02  # the share of a measure's values beyond its last ramp
+_MOST_TESTED = 10_000  # polygons
+_FEWEST_POLYGONS = 3  # that are coded and have a type, for anything to be learnt about it
+_SOURCE_LEVEL = 0.01  # the chance that a source of pure noise passes
+_TYPE_LEVEL = 0.05
+
+
+class Example(NamedTuple):
+    """A training map."""
+
+    evidence: Evidence
+    codes: Ints
+    rings: Rings
+
+
+def candidates(tables: Sequence[Evidence]) -> Encoder:
+    """Inputs for every measure in the tables. A type belongs to the first source that has it."""
+    given: dict[str, list[str]] = {}
+    known: dict[str, tuple[str, str]] = {}
+    values: dict[tuple[str, str], list[Floats]] = {}
+    for table in tables:
+        for (source, kind, role), own in zip(table.measures, _values_by_measure(table), strict=True):
+            if role != Role.COVERED:
+                if (key := type_key(kind)) not in known:
+                    known[key] = source, kind
+                    given.setdefault(source, []).append(kind)
+                values.setdefault((key, role), []).append(own)
+    inputs = [Ramp(source, "", Role.COVERED, 0.0, 1.0) for source in given]
+    for (key, role), parts in values.items():
+        inputs += [Ramp(*known[key], role, *ends) for ends in pairwise(_knots(Role(role), np.concatenate(parts)))]
+    return Encoder(tuple((source, tuple(types)) for source, types in given.items()), tuple(inputs))
+
+
+def informative(encoder: Encoder, examples: Sequence[Example]) -> Encoder:
+    """The encoder with only the inputs that are worth having."""
+    if not encoder.inputs:
+        return encoder
+    stride = 1 + sum(int(np.count_nonzero(example.codes >= 0)) for example in examples) // _MOST_TESTED
+    coded = [(each, np.flatnonzero((each.codes >= 0) & each.rings.present)[::stride]) for each in examples]
+    inputs = vstack([encoder.reader(each.evidence).nodes(rows) for each, rows in coded], format="csr")
+    codes = np.concatenate([each.codes[rows] for each, rows in coded])
+    sizes = np.hstack([areas_and_perimeters(each.rings.take(rows)) for each, rows in coded])
+    tested = np.bincount(inputs.indices, minlength=len(encoder.inputs)) >= _FEWEST_POLYGONS
+    chances = np.where(tested, p_values(inputs.astype(float), codes, sizes), 1) if tested.any() else 1.0 + tested
+
+    sources = encoder.source_numbers
+    types = np.unique([f"{ramp.source}\n{ramp.type}" for ramp in encoder.inputs], return_inverse=True)[1]
+    is_covered = np.array([ramp.role == Role.COVERED for ramp in encoder.inputs])
+    kept = _bonferroni(chances, tested, sources) < _SOURCE_LEVEL
+    kept &= is_covered | (tested & (_bonferroni(chances, tested, types) < _TYPE_LEVEL))
+    return Encoder(encoder.given, tuple(ramp for ramp, keep in zip(encoder.inputs, kept, strict=True) if keep))
+
+
+def p_values(inputs: csr_array, codes: Ints, sizes: Floats) -> Floats:
+    """For each input, the F-test of its classes' means in an analysis of covariance, with size as the covariate."""
+
+    def fit(predictors: Floats) -> tuple[Floats, int]:
+        basis, singular, _ = np.linalg.svd(predictors, full_matrices=False)
+        basis = basis[:, singular > 1e-8 * singular.max(initial=0)]
+        return np.maximum((inputs**2).sum(axis=0) - ((inputs.T @ basis) ** 2).sum(axis=1), 0), basis.shape[1]
+
+    area, perimeter = (np.log(size) - np.log(size).mean() for size in sizes)
+    by_size = np.column_stack([area**0, area, area**2, area**3, perimeter, perimeter**2, area * perimeter])
+    # A class of one or two would make any rare input that it happens to have look telling.
+    classes = np.flatnonzero(np.bincount(codes) >= _FEWEST_POLYGONS)
+    (before, known), (after, rank) = fit(by_size), fit(np.hstack([by_size, codes[:, None] == classes]))
+    if rank in (known, len(codes)):
+        return np.ones(inputs.shape[1])
+    ratio = np.maximum(before - after, 0) / (rank - known) / ((after + 1e-6) / (len(codes) - rank))
+    return np.asarray(fdtrc(rank - known, len(codes) - rank, ratio))
+
+
+def _bonferroni(chances: Floats, tested: Bools, groups: Ints) -> Floats:
+    """For each input, the p-value of its whole group."""
+    least = np.ones(groups.max() + 1)
+    np.minimum.at(least, groups, chances)
+    return np.asarray((least * np.maximum(np.bincount(groups, tested), 1))[groups])
+
+
+def _values_by_measure(table: Evidence) -> list[Floats]:
+    """Each measure's value at the polygons that have it."""
+    measures = table.entries["measure"].astype(np.int64)
+    cells, cell_of = np.unique(measures * len(table.keys) + table.owners, return_inverse=True)
+    bounds = np.searchsorted(cells, np.arange(1, len(table.names)) * len(table.keys))
+    return np.split(np.bincount(cell_of, table.entries["value"]).astype(float), bounds)[: len(table.names)]
+
+
+def _knots(role: Role, values: Floats) -> list[float]:
+    if not len(values):
+        return []
+    count = _RAMPS.get(role, _USUAL_RAMPS)
+    if role in (Role.ALONG, Role.ENCLOSED):
+        return [0.0, 0.3, 0.8, 1.0]
+    if role == Role.NUMBER:
+        knots = np.quantile(values, np.linspace(_OUTLIERS, 1 - _OUTLIERS, count + 1), method="nearest")
+    else:
+        knots = np.append(0, np.quantile(values, np.linspace(0.1, 1 - _OUTLIERS, count), method="nearest"))
+    return [float(knot) for knot in np.unique(knots)]

@@ -1,0 +1,165 @@
+"""Evidence through the public functions."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import toposhape
+from tests.evidence.lattice import draw, lattice, noise, trees, walls
+from toposhape.cli import main
+from toposhape.models.active_learning import ActiveLearner
+from toposhape.pipeline import open_input
+
+
+def given(map):
+    return {"evidence": [walls(map), trees(map)], "evidence_type": "kind"}
+
+
+def accuracy(result, map):
+    return np.mean(np.asarray(result.pred_class) == map["class"].to_numpy())
+
+
+@pytest.fixture(scope="module")
+def model():
+    map = lattice()
+    return toposhape.train(
+        map, "class", evidence=[walls(map), trees(map), noise(map)], evidence_type="kind", feature="height"
+    )
+
+
+def test_a_model_applies_its_evidence_to_another_map_with_no_seams(model, tmp_path, caplog):
+    other = lattice(1)
+    model.save(tmp_path / "m.toposhape")
+    keywords = {"probabilities": True, "feature": "height", **given(other)}
+    whole = toposhape.classify(other, model, **keywords)
+    assert accuracy(whole, other) > 0.97
+    assert "evidence" not in caplog.text
+    tiled = toposhape.classify(other, tmp_path / "m.toposhape", tile_size=40, **keywords)
+    assert np.allclose(tiled.filter(like="p_"), whole.filter(like="p_"), atol=1e-4)
+    part = toposhape.classify(other, model, bbox=other.geometry[100].buffer(-1).bounds, **keywords)
+    assert np.allclose(part.filter(like="p_"), whole.filter(like="p_").loc[[100]], atol=1e-4)
+    assert (model.predict(other, feature="height", **given(other)) == whole.pred_class).all()
+
+
+def test_a_dask_cluster_gives_the_same_result(model):
+    distributed, other = pytest.importorskip("distributed"), lattice(1)
+    with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
+        remote = model.predict_proba(other, tile_size=100, scheduler=client, **given(other))
+    assert np.allclose(remote, model.predict_proba(other, **given(other)), atol=1e-4)
+
+
+def test_info_shows_what_was_given_and_what_was_of_use(model):
+    assert toposhape.info(model)["evidence"] == {
+        "height": {"used": ["height"]},
+        "evidence": {"used": ["wall"]},
+        "evidence_1": {"used": ["tree"]},
+        "evidence_2": {"not used": list("abcdefgh")},
+    }
+
+
+def test_missing_evidence_and_unseen_types_are_announced_and_ignored(model, caplog):
+    other = lattice(1)
+    bare = model.predict_proba(other)
+    assert "goes by geometry alone: 'evidence', 'evidence_1', 'height'" in caplog.text
+    unseen = model.predict_proba(other, evidence=trees(other).assign(kind="shrub"), evidence_type="kind")
+    assert "so it ignores them: 'shrub'" in caplog.text
+    pd.testing.assert_frame_equal(unseen, bare)
+    # One source that is left still tells its own class.
+    predicted = model.predict(other, evidence=trees(other), evidence_type="kind")
+    assert np.mean((predicted == "orchard") == (other["class"] == "orchard")) > 0.95
+
+
+def test_a_model_of_geometry_says_that_it_takes_none(caplog):
+    map = lattice(size=5)
+    pd.testing.assert_frame_equal(toposhape.classify(map, **given(map)), toposhape.classify(map))
+    assert "trained on geometry alone, so it ignores" in caplog.text
+
+
+def test_evidence_that_misses_the_map_is_refused(model):
+    map = lattice(size=5)
+    far = {"evidence": trees(map).assign(geometry=trees(map).translate(5000, 0)), "evidence_type": "kind"}
+    for job in (lambda: toposhape.train(map, "class", **far), lambda: model.predict(map, **far)):
+        with pytest.raises(toposhape.InputError, match=r"No line or point of evidence.*at about 415\d\d\d"):
+            job()
+
+
+def test_evidence_is_never_written_over(tmp_path):
+    map, path = lattice(size=5), tmp_path / "trees.parquet"
+    trees(map).to_parquet(path)
+    before = path.read_bytes()
+    for job in (toposhape.classify, toposhape.train):
+        with pytest.raises(toposhape.OutputError):
+            job(map, label="class", evidence=path, out=path, overwrite=True)
+    assert path.read_bytes() == before
+
+
+def test_an_audit_cites_the_evidence_that_decided_it(model):
+    other = lattice(1)
+    wrong = [other.index[other["class"] == name][20] for name in ("house", "orchard")]
+    miscoded = other.assign(code=other["class"].mask(other.index.isin(wrong), "lawn"))
+    found = toposhape.audit(miscoded, "code", model=model, tile_size=100, **given(other))
+    assert {*found.suspicion.nlargest(2).index} == {*wrong}
+    decided = found[found.reason.str.contains("By geometry alone")]
+    bare = toposhape.audit(miscoded, "code", model=model)
+    assert decided.index.tolist() == other.index[bare.pred_class != found.pred_class].tolist()
+    for name, phrase in {"house": "100% of its edge runs along 'wall'", "orchard": "it holds 1 of 'tree'"}.items():
+        assert decided.reason[decided.pred_class == name].str.endswith(phrase).mean() > 0.9
+
+
+def test_an_audit_learns_the_evidence_by_cross_fitting():
+    map = lattice()
+    assert accuracy(toposhape.audit(map, "class", **given(map)), map) > 0.95
+
+
+def test_evaluate_shows_what_each_source_is_worth(model, tmp_path):
+    other = lattice(1)
+    model.save(tmp_path / "m.toposhape")
+    for name, frame in {"map": other, "walls": walls(other), "trees": trees(other)}.items():
+        frame.to_parquet(tmp_path / f"{name}.parquet")
+    words = "evaluate {0}/map.parquet --label class --model {0}/m.toposhape --worth --json --evidence-type kind"
+    words += " --evidence {0}/walls.parquet --evidence {0}/trees.parquet"
+    result = CliRunner().invoke(main, [word.format(tmp_path) for word in words.split()])
+    worth = json.loads(result.stdout)["worth"]
+    assert [each["sources"] for each in worth] == [
+        ["walls.parquet"],
+        ["trees.parquet"],
+        ["walls.parquet", "trees.parquet"],
+    ]
+    without_walls = toposhape.evaluate(other, "class", model=model, evidence=trees(other), evidence_type="kind")
+    assert worth[0]["accuracy_without"] == without_walls.accuracy > worth[2]["accuracy_without"]
+    assert all(each["errors_removed"] > 0.8 for each in worth)
+
+
+def test_a_layered_drawing_with_a_few_codes_becomes_a_coded_map(tmp_path):
+    map = lattice()
+    result = toposhape.classify(draw(map, tmp_path / "survey.dxf", range(0, 324, 5)), label="Text", crs=map.crs)
+    assert accuracy(map.assign(geometry=map.centroid)[["geometry"]].sjoin(result).sort_index(), map) > 0.97
+
+
+def test_the_active_learner_uses_evidence_and_ignores_noise():
+    map = lattice()
+    truth = map["class"].factorize()[0]
+    codes, found = np.where(np.arange(len(map)) % 6 == 0, truth, -1), []
+    for keywords in ({}, {"evidence": noise(map), "evidence_type": "kind"}, given(map)):
+        opened = open_input(map, **keywords)
+        found.append(ActiveLearner(opened.polygons()._replace(evidence=opened.evidence), seed=0).fit_predict(codes, 3))
+    assert np.allclose(found[0], found[1])
+    assert np.mean(found[2].argmax(axis=1) == truth) > 0.95
+
+
+def test_fine_tuning_adds_evidence_to_a_model_that_had_other_evidence(model):
+    map, other = lattice(2), lattice(3)
+    tuned = toposhape.train(map, "class", model=model, evidence=trees(map).assign(kind="apple"), evidence_type="kind")
+    for kind in ("apple", "tree"):
+        keywords = {"evidence": [walls(other), trees(other).assign(kind=kind)], "evidence_type": "kind"}
+        assert np.mean(tuned.predict(other, **keywords) == other["class"]) > 0.9
+
+
+def test_a_feature_that_gives_the_label_away_is_announced(model, caplog):
+    map = lattice()
+    toposhape.evaluate(map.assign(copy=map["class"].str[0]), "class", model=model, feature=["copy", "height"])
+    assert "'copy' all but gives the label away" in caplog.text
+    assert "'height' all but" not in caplog.text
