@@ -6,7 +6,6 @@ from typing import TypeAlias
 import numpy as np
 
 from toposhape.arrays import Floats
-from toposhape.descriptors.shape import corners, harmonics
 from toposhape.evidence import Encoder
 from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES
 
@@ -15,15 +14,12 @@ Params: TypeAlias = dict[str, Floats]
 PER_CLASS = ("head.output", "label_embedding")  # the only parameters that depend on the classes
 PER_EVIDENCE = ("node_encoder.evidence", "edge_encoder.evidence")  # with a row for each input of the evidence
 
-# These take time, and tell nothing that a polygon's junctions do not.
-_COSTLY = {descriptor.name for descriptor in (*corners.DESCRIPTORS, *harmonics.DESCRIPTORS)}
-
 
 @dataclass(frozen=True)
 class Architecture:
     """The defaults are for a new `context` model. A `shape` model is `SHAPE_NETWORK`."""
 
-    node_features: tuple[str, ...] = tuple(name for name in NODE_FEATURES if name not in _COSTLY)
+    node_features: tuple[str, ...] = NODE_FEATURES
     edge_features: tuple[str, ...] = EDGE_FEATURES
     layers: int = 4  # of message passing; context reaches this many neighbour steps
     node_dim: int = 32
@@ -63,7 +59,7 @@ class Architecture:
         }
 
 
-SHAPE_NETWORK = Architecture(NODE_FEATURES, layers=0, node_dim=48, node_hidden=96, head_hidden=64)
+SHAPE_NETWORK = Architecture(layers=0, node_dim=48, node_hidden=96, head_hidden=64)
 
 
 def _gain(name: str) -> float:

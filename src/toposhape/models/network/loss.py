@@ -7,6 +7,7 @@ import numpy as np
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.models.network.layers import softmax
 
+_RARE = 0.01  # of the labels
 CLASS_BALANCE = 0.15  # a class weighs its share of the labels to the minus this power
 
 
@@ -30,6 +31,12 @@ class Targets:
         sample_weight = np.zeros(len(codes), np.float32)
         sample_weight[coded] = class_weight * len(coded) / class_weight.sum()
         return Targets(one_hot, sample_weight, codes, (label_noise * np.sqrt(shares / classes)).astype(np.float32))
+
+    def softened(self, probabilities: Floats, share: float) -> "Targets":
+        """The targets mixed with a teacher's probabilities, save in the rarest classes, which it may overlook."""
+        counts = self.probabilities.sum(axis=0)
+        shares = np.float32(share) * (self.probabilities @ (counts > _RARE * counts.sum()).astype(np.float32))[:, None]
+        return replace(self, probabilities=self.probabilities + shares * (probabilities - self.probabilities))
 
     def without(self, hidden: Bools) -> "Targets":
         """The same targets, with nothing taught or shown about some nodes."""

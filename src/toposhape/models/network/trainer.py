@@ -31,15 +31,15 @@ _FEWEST_STEPS_PER_AUGMENTATION = 10
 class Hyperparameters:
     """The defaults are for training a `context` model on labels."""
 
-    epochs: float = 70  # visits to each node that has a target
+    epochs: float = 90  # visits to each node that has a target
     fewest_steps: int = 200
-    most_steps: int = 1600
-    learning_rate: float = 0.05  # at its peak, from which it falls evenly to zero
-    weight_decay: float = 0.08
+    most_steps: int = 1500
+    learning_rate: float = 0.04  # at its peak, from which it falls evenly to zero
+    weight_decay: float = 0.1
     class_balance: float = CLASS_BALANCE
-    label_noise: float = 0.03  # about the share of labels that are taken to be wrong
-    epochs_per_augmentation: float = 12
-    dropout: Dropout = Dropout(input_noise=0.25, input_rate=0.15, message_rate=0.15, path_rate=0.2)  # noqa: RUF009
+    self_distillation: float = 0  # share of each target that is the half-trained network's own prediction
+    epochs_per_augmentation: float = 10
+    dropout: Dropout = Dropout(input_noise=0.2, input_rate=0.1, message_rate=0.15, path_rate=0.2)  # noqa: RUF009
 
 
 class Trainer:

@@ -21,12 +21,22 @@ from toposhape.models.network.self_training import pseudo_label_targets, self_tr
 from toposhape.models.network.trainer import Hyperparameters, Trainer
 from toposhape.tiles import Bundle, Polygons
 
-CONTEXT = Hyperparameters()
+CONTEXT = Hyperparameters(self_distillation=0.5)
 # A lone polygon has no neighbours to make up for a lost feature, and its network is cheap.
-SHAPE = Hyperparameters(epochs=150, most_steps=4000, epochs_per_augmentation=15, dropout=Dropout(input_noise=0.12))
+SHAPE = Hyperparameters(
+    epochs=150,
+    learning_rate=0.015,
+    weight_decay=0.3,
+    most_steps=4000,
+    epochs_per_augmentation=15,
+    dropout=Dropout(input_noise=0.12),
+)
 
 _HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_BLOCKS = 0.1, 3000, 24
-_CALIBRATE_AT = 0.75  # of the schedule, after which the held-out labels are learnt too
+# Early in the schedule a network has not yet learnt its labels by heart. Taught beside them, its predictions then stop
+# it from growing sure of what geometry cannot tell. With few labels they would only drown the rare classes.
+_DISTIL_AT, _FEWEST_TO_DISTIL = 0.4, 5000
+_CALIBRATE_AT = 0.85  # of the schedule, after which the held-out labels are learnt too
 _SPARSE = 0.3  # a map with a smaller share of its polygons coded is also learnt from by self-training
 _ERRORS_LEFT = 0.75  # about this share of the linear probe's errors survives self-training
 
@@ -89,13 +99,14 @@ def from_many_labels(
     held_out = (deal_folds(codes >= 0, folds, seed, blocks=folds * _HELD_OUT_BLOCKS) == 0) & (codes >= 0)
     held_out &= count >= folds
     if pseudo_labels is None:
-        targets = Targets.from_codes(
-            codes, len(classes), label_noise=settings.label_noise, balance=settings.class_balance
-        )
+        targets = Targets.from_codes(codes, len(classes), balance=settings.class_balance)
     else:
         targets = pseudo_label_targets(codes, pseudo_labels)
 
     trainer = Trainer(params, dataset, count, settings, np.random.default_rng(seed), anchor)
+    if settings.self_distillation and count >= _FEWEST_TO_DISTIL:
+        trainer.fit(targets.without(held_out), until=_DISTIL_AT)
+        targets = targets.softened(dataset.predict(params)["probabilities"], settings.self_distillation)
     trainer.fit(targets.without(held_out), until=_CALIBRATE_AT)
     outputs = dataset.predict(params)
     temperature = fit_temperature(outputs["logits"][held_out], codes[held_out], usual_temperature(count))
