@@ -10,6 +10,7 @@ import shapely
 
 import toposhape
 from tests.jobs.plots import plots
+from tests.postgis.conftest import PASSWORD, database, server  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -138,6 +139,16 @@ def test_a_layer_is_read_as_qgis_shows_it(in_qgis, coded):
     result = ran["loaded"]["OUTPUT"]
     assert result["columns"]["code"] == [7] + [10172] * 19
     assert (result["columns"]["virtual"], result["crs"]) == (["STRIP"] * 20, "EPSG:28992")
+
+
+def test_a_database_table_is_an_input_and_an_output(in_qgis, database):  # noqa: F811
+    database.sql("ALTER ROLE ann SET search_path = public, gis")
+    connection = f"dbname='postgres' host=127.0.0.1 port={database.port} user='ann' password='{PASSWORD}'"
+    table = {"uri": f'{connection} key=id table="public"."plots" (geom)', "provider": "postgres", "select": "id < 35"}
+    ran = in_qgis("run", "classify", INPUT=table, OUTPUT=f'postgres://{connection} table="public"."coded" (geom)')
+    assert database.sql("SELECT id FROM coded WHERE pred_class IS NOT NULL ORDER BY id") == ["10", "20", "30"], ran
+    assert PASSWORD not in str(ran["commands"])
+    assert "is an input" in in_qgis("run", "classify", INPUT=table, OUTPUT=f"postgres://{table['uri']}")["error"]
 
 
 def test_a_field_named_fid_may_hold_anything(in_qgis):

@@ -29,7 +29,7 @@ class _Dialog:
 
 _DIALOGS = {
     "classify": _Dialog("Classify polygons", "Classified", reads_lines=True),
-    "train": _Dialog("Train a model", "Model", required=("label",), several_maps=True),
+    "train": _Dialog("Train a model", "Trained model", several_maps=True),
     "audit": _Dialog("Audit codes", "Audited", required=("label",)),
     "evaluate": _Dialog("Evaluate predictions", required=("label",)),
     "check": _Dialog("Check a delivery", "Faults", is_test=True),
@@ -52,22 +52,27 @@ _HIDDEN = {
     "profile", "quiet", "select",
 }  # fmt: skip
 _ADVANCED = {
-    "bbox", "class_map", "context", "exact_labels", "folds", "group", "id", "layer", "moments", "rule", "scheduler",
-    "seed", "threads", "tile_size", "units", "values", "where", "work_dir",
+    "basemap", "bbox", "class_map", "context", "evidence", "evidence_type", "exact_labels", "feature", "folds", "group",
+    "id", "layer", "moments", "rule", "scheduler", "seed", "show", "threads", "tile_size", "units", "values", "where",
+    "work_dir",
 }  # fmt: skip
 _LABELS = {
+    "adapt": "Adapt the model to this map",
+    "basemap": "Imagery for the report",
     "bbox": "Area to work on",
-    "exact_labels": "Keep labels apart that differ in case or spacing",
+    "context": "Base map that the input changes",
     "evidence": "Lines or points as evidence",
-    "evidence_type": "Field of the evidence's types",
+    "evidence_type": "Field that says what the evidence is",
+    "exact_labels": "Keep labels apart that differ in case or spacing",
     "feature": "Fields as evidence",
+    "id": "Field of ids",
     "label": "Field of codes",
     "layer": "Layers of a CAD drawing",
     "predicted": "Field of predictions",
     "probabilities": "Add each class's probability",
     "set": "Descriptors",
+    "show": "Fields to show in the report",
     "where": "Filter (SQL)",
-    "worth": "Show what each source of evidence is worth",
     "work_dir": "Work folder",
 }
 _KINDS: dict[str, Kind] = {
@@ -78,7 +83,7 @@ _KINDS: dict[str, Kind] = {
     "MODEL": "model",
     "XMIN,YMIN,XMAX,YMAX": "extent",
 }
-_UNITS = {"METRES": " (metres)", "POLYGONS": " (polygons)", "SHARE": " (0 to 1)"}
+_UNITS = {"METRES": " (metres)", "POLYGONS": " (polygons)", "M2": " (square metres)", "SHARE": " (0 to 1)"}
 
 
 def algorithms() -> list[Algorithm]:
@@ -121,7 +126,7 @@ def _parameter(option: click.Option, dialog: _Dialog) -> Parameter:
         name.upper(),
         kind,
         _LABELS.get(name, name.replace("_", " ").capitalize()) + _UNITS.get(option.metavar or "", ""),
-        help,
+        help.replace(" May be repeated.", ""),
         flag=max(option.opts, key=len),
         default=facts["default"] if isinstance(facts["default"], str | int | float) else None,
         choices=list(facts["type"].get("choices", ())),
@@ -129,9 +134,13 @@ def _parameter(option: click.Option, dialog: _Dialog) -> Parameter:
         maximum=facts["type"].get("max"),
         parent=dialog.parents.get(name, "INPUT"),
         optional=not option.required and name not in dialog.required,
-        multiple=option.multiple and kind != "text",
+        multiple=option.multiple and option.callback is None,  # a callback joins the values into one
         advanced=name in _ADVANCED or help.startswith("For bayes"),
     )
+    if kind == "text" and parameter.multiple:
+        return replace(parameter, help=f"{parameter.help} Put a semicolon between several.")
+    if name == "context":
+        return replace(parameter, table_flag="--context-layer")
     if name == "out":
         return replace(parameter, name="OUTPUT", label=dialog.result, help="")
     return parameter

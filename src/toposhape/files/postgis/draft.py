@@ -68,10 +68,10 @@ class Draft:
         self._table = identifier(self._schema, name)
         self._alter(f"ADD PRIMARY KEY ({', '.join(map(identifier, self._key))})")
         if self._geometry:
-            self._database.execute(
-                f"CREATE INDEX ON {self._table} USING gist ({identifier(self._names[self._geometry])})"
-            )
-        self._database.execute(f"ANALYZE {self._table}")
+            geometry = identifier(self._names[self._geometry])
+            self._database.execute(f"CREATE INDEX ON {self._table} USING gist ({geometry})")
+            # A GIS takes the extent from these statistics. Autovacuum will soon see to the other columns.
+            self._database.execute(f"ANALYZE {self._table} ({geometry})")
 
     def _alter(self, action: str) -> None:
         self._database.execute(f"ALTER TABLE {self._table} {action}")

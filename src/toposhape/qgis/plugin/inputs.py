@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,10 @@ class InputLayer:
         parts = QgsProviderRegistry.instance().decodeUri("ogr", self.uri) if layer.providerType() == "ogr" else {}
         self.path = Path(parts["path"]) if parts.get("path") else None
         self.table: str | None = parts.get("layerName") or None
+        # The command shows this name, and takes it for the type of evidence that has no other.
+        self.export_name = (
+            re.sub(r"^(gpkg|\W)|[^\w -]", "_", self.table or self.name, flags=re.IGNORECASE)[:50] or "layer"
+        )
         self._in_place = self.path is not None and source is None and _is_as_stored(layer, self.path, parts)
 
     @property
@@ -66,14 +71,15 @@ class InputLayer:
             return str(self.path), [f"--crs={self.crs.toWkt()}"] if self.crs.isValid() else []
         return str(self.path), [f"--layer={self.table}"] if self.table else []
 
-    def export(self, path: Path, table: str, feedback: QgsProcessingFeedback, *, marked: bool = False) -> str:
+    def export(self, folder: Path, feedback: QgsProcessingFeedback, *, marked: bool = False) -> str:
         """Write the chosen features as a GeoPackage or, if `marked`, all of them with the choice in `SELECTED`."""
         chosen, fields = self._chosen_ids(), QgsFields(self._fields)
         if marked:
             fields.append(QgsField(SELECTED, QMetaType.Type.Int if Qgis.QGIS_VERSION_INT >= 33800 else QVariant.Int))
         request = QgsFeatureRequest() if marked or chosen is None else QgsFeatureRequest().setFilterFids(list(chosen))
         feedback.setProgressText(f"Reading {self.name}")
-        writer = self._writer(path, table, fields)
+        path = folder / f"{self.export_name}.gpkg"
+        writer = self._writer(path, fields)
         for count, feature in enumerate(self._features.getFeatures(request)):
             if marked:
                 feature.setAttributes([*feature.attributes(), int(chosen is None or feature.id() in chosen)])
@@ -95,9 +101,9 @@ class InputLayer:
             raise QgsProcessingException(f"No feature of {self.name} is selected.")
         return chosen
 
-    def _writer(self, path: Path, table: str, fields: QgsFields) -> QgsVectorFileWriter:
+    def _writer(self, path: Path, fields: QgsFields) -> QgsVectorFileWriter:
         options = QgsVectorFileWriter.SaveVectorOptions()
-        options.driverName, options.layerName = "GPKG", table
+        options.driverName, options.layerName = "GPKG", self.export_name
         geometry = "geom" if fields.lookupField("geom") < 0 else "toposhape_geom"
         options.layerOptions = ["SPATIAL_INDEX=NO", f"FID={self.fid_column}", f"GEOMETRY_NAME={geometry}"]
         writer = QgsVectorFileWriter.create(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,6 +72,8 @@ class Invocation:
                 words = [places[parameter.name]] if parameter.name in places else self._words(parameter)
                 # With "=" and "--", no value can be taken for an option.
                 options += [f"{parameter.flag}={word}" for word in words]
+            if parameter.table_flag:
+                options += [f"{parameter.table_flag}={layer.export_name}" for layer in self.layers[parameter.name]]
         overwrite = ["--overwrite"] if places else []  # QGIS has asked already
         return [self.command.name, *options, *overwrite, "--", *maps]
 
@@ -93,10 +94,7 @@ class Invocation:
         return self._keeps_context() or (layer.fid_column == ROW_ID and layer.in_place() is None)
 
     def _export(self, layer: InputLayer, marked: bool = False) -> str:
-        name = re.sub(r"[^\w -]", "_", layer.name)[:50] or "layer"  # the command's messages and pages show it
-        path = Path(tempfile.mkdtemp(dir=self.scratch), f"{name}.gpkg")
-        # The command looks for the layer that --layer names in its other maps too.
-        return layer.export(path, self.layers["INPUT"][0].table or "features", self.feedback, marked=marked)
+        return layer.export(Path(tempfile.mkdtemp(dir=self.scratch)), self.feedback, marked=marked)
 
     def _words(self, parameter: Parameter) -> list[str]:
         """The values to give an option. There are none where the command's default will do."""
@@ -105,8 +103,8 @@ class Invocation:
             return []
         if parameter.kind == "layer":
             return [self._export(layer) for layer in self.layers[parameter.name]]
-        if parameter.kind == "field" and parameter.multiple:
-            return list(algorithm.parameterAsFields(*asked))
+        if parameter.multiple:  # text too, which this splits at semicolons
+            return [word.strip() for word in algorithm.parameterAsFields(*asked)]
         if parameter.kind == "extent":
             box = algorithm.parameterAsExtent(*asked, self.layers["INPUT"][0].crs)
             return [f"{box.xMinimum()},{box.yMinimum()},{box.xMaximum()},{box.yMaximum()}"]

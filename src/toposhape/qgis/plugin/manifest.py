@@ -25,6 +25,7 @@ class Parameter:
     label: str
     help: str
     flag: str = ""
+    table_flag: str = ""  # the option that names the layer inside a file, where the command needs telling
     default: str | float | None = None
     choices: list[str] = field(default_factory=list)
     minimum: float | None = None
