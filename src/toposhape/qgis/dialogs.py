@@ -52,14 +52,15 @@ _HIDDEN = {
     "profile", "quiet", "select",
 }  # fmt: skip
 _ADVANCED = {
-    "basemap", "bbox", "class_map", "context", "evidence", "evidence_type", "exact_labels", "feature", "folds", "group",
-    "id", "layer", "moments", "rule", "scheduler", "seed", "show", "threads", "tile_size", "units", "values", "where",
-    "work_dir",
+    "basemap", "bbox", "class_map", "context", "evidence", "evidence_type", "exact_labels", "feature", "folds",
+    "gap_area", "id", "ignore", "layer", "max_faults", "max_wrong", "scheduler", "seed", "show", "sliver_width",
+    "threads", "tile_size", "units", "where", "work_dir",
 }  # fmt: skip
 _LABELS = {
     "adapt": "Adapt the model to this map",
     "basemap": "Imagery for the report",
     "bbox": "Area to work on",
+    "codes": "Codes that are allowed",
     "context": "Base map that the input changes",
     "evidence": "Lines or points as evidence",
     "evidence_type": "Field that says what the evidence is",
@@ -139,6 +140,8 @@ def _parameter(option: click.Option, dialog: _Dialog) -> Parameter:
     )
     if kind == "text" and parameter.multiple:
         return replace(parameter, help=f"{parameter.help} Put a semicolon between several.")
+    if name == "accuracy" and option.required:  # an empty spin box would offer 0
+        return replace(parameter, suggested=0.98)
     if name == "context":
         return replace(parameter, table_flag="--context-layer")
     if name == "out":

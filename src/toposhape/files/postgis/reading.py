@@ -72,7 +72,9 @@ def _named(address: Address, tables: Sequence[Table], text: str) -> tuple[Table,
 
 
 def _may_hold(declared: str, wanted: Wanted) -> bool:
-    return any(word in declared for word in (*_DECLARED[wanted], "Geometry"))
+    return "Geometry" in declared or any(
+        word in declared for kind in _DECLARED if kind in wanted for word in _DECLARED[kind]
+    )
 
 
 def _geometry_column(table: Table, columns: Sequence[Column], name: str | None, wanted: Wanted) -> Column:

@@ -27,6 +27,7 @@ class Parameter:
     flag: str = ""
     table_flag: str = ""  # the option that names the layer inside a file, where the command needs telling
     default: str | float | None = None
+    suggested: float | None = None  # what the dialog starts with, where the command has no default
     choices: list[str] = field(default_factory=list)
     minimum: float | None = None
     maximum: float | None = None

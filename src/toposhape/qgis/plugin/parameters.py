@@ -31,6 +31,8 @@ def definition(parameter: Parameter, command: Algorithm) -> QgsProcessingParamet
         made.setDefaultValue(parameter.default)
     elif parameter.optional:
         made.setFlags(made.flags() | QgsProcessingParameterDefinition.Flag.FlagOptional)
+    if parameter.suggested is not None:
+        made.setGuiDefaultValueOverride(parameter.suggested)
     if parameter.advanced:
         made.setFlags(made.flags() | QgsProcessingParameterDefinition.Flag.FlagAdvanced)
     return made
