@@ -83,6 +83,17 @@ def test_a_model_is_trained_and_scored(in_qgis, coded):
     assert "100.0%" in scored["results"]["SUMMARY"]
 
 
+def test_several_layers_and_fields_become_repeated_options(in_qgis, coded):
+    for name in ("trees", "posts"):
+        plots().centroid.to_file(f"{name}.shp", index=False)
+    values = {"EVIDENCE": ["trees.shp", "posts.shp"], "EVIDENCE_TYPE": "a b;--c", "FEATURE": ["kind", "code"]}
+    telling = stand_in("print(json.dumps(sys.argv))")
+    ran = in_qgis("run", "evaluate", setting=telling, INPUT=coded, LABEL="kind", **values)
+    words = json.loads(ran["results"]["SUMMARY"])
+    assert [Path(word).name for word in words if word.startswith("--evidence=")] == ["trees.gpkg", "posts.gpkg"]
+    assert {"--evidence-type=a b", "--evidence-type=--c", "--feature=kind", "--feature=code"} <= set(words)
+
+
 def test_a_selection_keeps_its_surroundings_as_context(in_qgis, coded):
     ran = in_qgis("run", "classify", INPUT={"uri": coded, "select": "kind = 'strip'"}, OUTPUT="TEMPORARY_OUTPUT")
     result = ran["loaded"]["OUTPUT"]

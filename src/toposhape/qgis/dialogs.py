@@ -54,7 +54,7 @@ _HIDDEN = {
 _ADVANCED = {
     "basemap", "bbox", "class_map", "context", "evidence", "evidence_type", "exact_labels", "feature", "folds",
     "gap_area", "id", "ignore", "layer", "max_faults", "max_wrong", "scheduler", "seed", "show", "sliver_width",
-    "threads", "tile_size", "units", "where", "work_dir",
+    "threads", "tile_size", "units", "where", "work_dir", "worth",
 }  # fmt: skip
 _LABELS = {
     "adapt": "Adapt the model to this map",
@@ -75,6 +75,7 @@ _LABELS = {
     "show": "Fields to show in the report",
     "where": "Filter (SQL)",
     "work_dir": "Work folder",
+    "worth": "Show what each source of evidence is worth",
 }
 _KINDS: dict[str, Kind] = {
     "COLUMN": "field",
