@@ -81,9 +81,12 @@ def lowest_bit(bits: int) -> int:
 class _FirstCompilation(event.Listener):  # type: ignore[misc]
     """Explains the pause of a first run."""
 
+    announced = False
+
     def on_start(self, started: Any) -> None:
-        event.unregister("numba:compile", self)
-        inform("Compiling for this machine. Each kind of job does this once; later runs start at once.")
+        if not self.announced:
+            self.announced = True
+            inform("Compiling for this machine. Each kind of job does this once; later runs start at once.")
 
     def on_end(self, ended: Any) -> None:
         pass

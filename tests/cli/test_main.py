@@ -109,19 +109,19 @@ def test_trouble_part_way_leaves_an_earlier_output_intact(folder, monkeypatch, e
     assert len(list(folder.iterdir())) == 3
 
 
-def test_quiet_silences_one_run(caplog):
+def test_quiet_hides_chatter_and_keeps_warnings():
     plots(crs=None).to_parquet("bare.parquet")
-    run("describe bare.parquet -o a.parquet --quiet")
-    assert not caplog.messages
-    run("describe bare.parquet -o b.parquet")
-    assert caplog.text.count("no CRS") == 1
+    quiet = run("classify bare.parquet -o a.parquet --report a.html --quiet").stderr
+    assert "no CRS" in quiet
+    assert "Wrote the report" not in quiet
+    assert "Wrote the report" in run("classify bare.parquet -o b.parquet --report b.html").stderr
 
 
-def test_a_notice_is_given_once_in_each_run(caplog):
+def test_a_notice_is_given_once_in_each_run_and_names_flags():
     plots(crs=None).to_parquet("bare.parquet")
-    for runs in (1, 2):
-        run("train bare.parquet bare.parquet --label kind --method bayes -o m.toposhape --overwrite")
-        assert caplog.text.count("no CRS") == runs
+    for _ in range(2):
+        said = run("train bare.parquet bare.parquet --label kind --method bayes -o m.toposhape --overwrite").stderr
+        assert said.count("no CRS") == said.count("--crs or --units") == 1
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -178,7 +178,9 @@ def test_a_shapefile_classified_again_and_again_keeps_each_runs_columns_together
         assert run(f"classify {read} --model m.toposhape --probabilities -o {written}").exit_code == 0
     last = ["pred_cla_2", "pred_con_2", "pred_fro_2", "p_square_2", "p_strip_2", "pred_not_2"]
     assert list(gpd.read_file("c.shp").columns[-7:-1]) == last
-    assert json.loads(run("evaluate c.shp --label kind --predicted pred_cla_2 --json").stdout)["acceptance"]
+    scores = json.loads(run("evaluate c.shp --label kind --predicted pred_cla_2 --json").stdout)
+    assert scores["expected_calibration_error"] is not None
+    assert scores["learnt"] == 60
 
 
 @pytest.mark.parametrize(("out", "place"), [("a.gpkg", "its layer 'dangles'"), ("a.shp", "a_dangles.shp")])

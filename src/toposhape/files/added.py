@@ -18,10 +18,14 @@ def added_names(added: Sequence[str], taken: Sequence[str]) -> dict[str, str]:
 
     >>> added_names(["pred_class", "pred_from"], ["pred_class", "pred_conf"])
     {'pred_class': 'pred_class_1', 'pred_from': 'pred_from_1'}
+    >>> added_names(["pred_class", "pred_note"], ["area", "pred_note"])
+    {'pred_class': 'pred_class', 'pred_note': 'pred_note_1'}
     """
     folded, suffix = {name.casefold() for name in taken}, ""
     # Measures alone, such as an area beside the map's own, describe no other column and so are numbered one by one.
-    if "pred_class" in added or any(name.startswith("pred_") and name in folded for name in added):
+    # Nor does pred_note, which every job adds: after `describe`, the first classes are still plain pred_class.
+    clashes = [name for name in added if name.casefold() in folded and name != "pred_note"]
+    if clashes and ("pred_class" in added or any(name.startswith("pred_") for name in clashes)):
         suffixes = itertools.chain([""], map("_{}".format, itertools.count(1)))
         suffix = next(end for end in suffixes if all(folded.isdisjoint(_spellings(n.casefold(), end)) for n in added))
     names: dict[str, str] = {}

@@ -207,7 +207,7 @@ class Map:
 
         def load() -> Load:
             numbers = np.arange(first, first + rows)
-            return Load(first, rows, partial(self._read, pa.chunked_array(held), numbers, columns, evidence))
+            return Load(first, rows, partial(self._read, pa.chunked_array(held), numbers, columns, evidence), size)
 
         first, rows, size = 0, 0, 0
         held: list[pa.Array] = []

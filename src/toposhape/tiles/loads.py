@@ -25,6 +25,7 @@ class Load(NamedTuple):
     first: int
     rows: int
     read: Callable[[], Polygons]
+    nbytes: int = 0  # of their geometry
 
 
 class Layout(NamedTuple):

@@ -24,6 +24,9 @@ from toposhape.tiles.workers import Workers, connected, dask_workers, local_work
 
 TILE_SIZE = 32_768
 
+_MEMORY_BUDGET = 1.25e9  # bytes of tiles, past which they wait in a work folder
+_BYTES_PER_POLYGON = 800  # for a context model's graph and embeddings
+
 
 @dataclass(frozen=True)
 class Tiling:
@@ -58,12 +61,11 @@ def run_in_tiles(
     """
     sorter = Sorter(tiling.tile_size or TILE_SIZE, wanted, spatial=is_spatial(program, tolerance))
     first = next(loads)
-    small = first.rows == rows and rows <= (tiling.tile_size or rows)
     parent = None if tiling.work_dir is None else Path(tiling.work_dir)
 
     with connected(tiling.scheduler) as client, ExitStack() as stack:
         store: Store
-        if small and client is None:
+        if client is None and _fits_in_memory(first, rows, tiling):
             store = MemoryStore()
         elif resume is None:
             store = FolderStore(stack.enter_context(scratch_folder(parent)))
@@ -88,6 +90,13 @@ def run_in_memory(program: Program, polygons: Polygons) -> Bundle:
     load = Load(0, polygons.rows, lambda: polygons)
     with run_in_tiles(program, iter([load]), polygons.rows, Tiling(tile_size=2**31)) as outputs:
         return outputs
+
+
+def _fits_in_memory(first: Load, rows: int, tiling: Tiling) -> bool:
+    """Judged from the first load. A map that is cut up by request, or is given a work folder, does not."""
+    if first.rows == rows:
+        return rows <= (tiling.tile_size or rows)
+    return tiling == Tiling() and rows * (first.nbytes / first.rows + _BYTES_PER_POLYGON) < _MEMORY_BUDGET
 
 
 def _run_stages(stages: Stages, workers: Workers) -> None:
