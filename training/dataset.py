@@ -1,6 +1,5 @@
 """The starter model's training maps: the open maps, redrawings of them, and generated towns."""
 
-import os
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -11,6 +10,7 @@ import geopandas
 import numpy as np
 import shapely
 
+from benchmarks.corpus import corpus_folder
 from toposhape.synthetic.painting import flatten
 from training.redrawing import edits
 from training.redrawing.cadastre import as_cadastre
@@ -39,7 +39,7 @@ class Recipe(NamedTuple):
 
 def open_maps() -> dict[str, Path]:
     """The corpus's maps that a bundled model may learn from. Ordnance Survey's are not among them."""
-    corpus = Path(os.environ["TOPOSHAPE_CORPUS"])
+    corpus = corpus_folder()
     return {path.stem: path for folder in ("open", "more") for path in sorted(corpus.glob(f"{folder}/*.parquet"))}
 
 

@@ -1,6 +1,6 @@
-"""Train the bundled model, from the corpus's open maps and from generated ones.
+"""Train the bundled models, from the corpus's open maps and from generated ones.
 
-Run ``python -m training.starter``, with TOPOSHAPE_CORPUS set.
+Run ``python -m training.starter starter backbone``, with TOPOSHAPE_CORPUS set.
 """
 
 import argparse
@@ -16,14 +16,14 @@ import pyarrow as pa
 
 from toposhape.arrays import Ints
 from toposhape.geometry import rings_of
-from toposhape.models.drift import DriftStats
+from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.network import NetworkModel
-from toposhape.models.network.architecture import Architecture
+from toposhape.models.network.architecture import Architecture, Params
 from toposhape.models.network.dataset import GraphDataset
-from toposhape.models.network.layers import softmax
+from toposhape.models.network.features import NODE_FEATURES
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.trainer import Hyperparameters, Trainer
-from toposhape.models.storage import STARTER
+from toposhape.models.storage import BACKBONE, STARTER
 from toposhape.tiles import Polygons
 from training.dataset import CACHE, Recipe, make_all, recipes
 
@@ -46,13 +46,25 @@ KINDS = {name: (name, "") for name in CLASSES} | {
 }
 
 # The share of training that goes to the maps made in each way.
-SHARES = {"surveyed": 0.2, "varied": 0.33, "plots": 0.1, "cadastre": 0.07, "generated": 0.3}
-ARCHITECTURE = Architecture()
-VISITS = 12e6
-HYPERPARAMETERS = Hyperparameters(
-    most_steps=10**6, learning_rate=0.04, weight_decay=0.03, class_balance=0, epochs_per_augmentation=6
+SHARES = {"surveyed": 0.19, "varied": 0.31, "plots": 0.12, "cadastre": 0.06, "generated": 0.32}
+# The maps of five countries need a larger network than any one survey does.
+LARGE = Architecture(
+    NODE_FEATURES,
+    layers=5,
+    node_dim=48,
+    edge_dim=12,
+    message_dim=32,
+    node_hidden=96,
+    edge_hidden=32,
+    update_hidden=64,
+    head_hidden=64,
 )
-LAST_STAGE, LAST_LEARNING_RATE = 0.06, 0.004  # its share of the visits, in which the kinds give way to the classes
+# The file of each model, its architecture, and the length of its training in visits to a polygon.
+MODELS = {"starter": (STARTER, LARGE, 36e6), "backbone": (BACKBONE, Architecture(), 12e6)}
+HYPERPARAMETERS = Hyperparameters(
+    most_steps=10**6, learning_rate=0.03, weight_decay=0.03, class_balance=0, epochs_per_augmentation=8
+)
+LAST_STAGE, LAST_LEARNING_RATE = 0.06, 0.003  # its share of the visits, in which the kinds give way to the classes
 # The network is surer than it should be on a map that it has not seen. training.leave_out shows how much.
 TEMPERATURE = 1.2
 
@@ -80,13 +92,9 @@ def sampling_weights(sizes: Mapping[Recipe, int], shares: Mapping[str, float]) -
 
 
 def train_starter(
-    maps: Maps,
-    visits: float = VISITS,
-    shares: Mapping[str, float] = SHARES,
-    hyperparameters: Hyperparameters = HYPERPARAMETERS,
-    architecture: Architecture = ARCHITECTURE,
+    maps: Maps, architecture: Architecture, visits: float, shares: Mapping[str, float] = SHARES
 ) -> NetworkModel:
-    """A network of the default architecture, from random weights, after so many visits to a polygon."""
+    """A network trained from random weights, first on the kinds and then on the classes."""
     kinds = {recipe: kinds_of(rows) for recipe, rows in maps.items() if shares.get(recipe.way)}
     weights = sampling_weights({recipe: int((codes >= 0).sum()) for recipe, codes in kinds.items()}, shares)
     polygons = [
@@ -101,30 +109,41 @@ def train_starter(
         targets = Targets.from_codes(codes, len(params["label_embedding"]), balance=settings.class_balance)
         Trainer(params, dataset, len(dataset), settings, random).fit(targets)
 
-    fit(dataset.codes, 1 - LAST_STAGE, hyperparameters)
+    fit(dataset.codes, 1 - LAST_STAGE, HYPERPARAMETERS)
     class_of_kind = np.array([CLASSES.index(general) for general, _ in KINDS.values()])
     counts = np.eye(len(CLASSES))[class_of_kind].T * np.bincount(dataset.codes + 1, minlength=len(KINDS) + 1)[1:]
     mean_of_kinds = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
     params["head.output"] = params["head.output"] @ mean_of_kinds.T
     params["label_embedding"] = mean_of_kinds @ params["label_embedding"]
     classes = np.where(dataset.codes < 0, -1, class_of_kind[dataset.codes]).astype(np.int32)
-    fit(classes, LAST_STAGE, replace(hyperparameters, learning_rate=LAST_LEARNING_RATE))
+    fit(classes, LAST_STAGE, replace(HYPERPARAMETERS, learning_rate=LAST_LEARNING_RATE))
 
     params["head.output"] /= TEMPERATURE
-    outputs = dataset.predict(params)
-    drift = DriftStats.from_features(outputs["drift_features"], softmax(outputs["logits"]))
+    drift, novelty = drift_of(dataset, params)
     per_class = counts.sum(axis=1).astype(int).tolist()
     facts = {"polygons": len(dataset), "labelled": sum(per_class), "per_class": per_class, "seed": 0, "credit": CREDIT}
-    return NetworkModel("context", pa.array(CLASSES), dataset.architecture, params, dataset.scaler, drift, facts)
+    return NetworkModel(
+        "context", pa.array(CLASSES), dataset.architecture, params, dataset.scaler, drift, facts, novelty
+    )
+
+
+def drift_of(dataset: GraphDataset, params: Params) -> tuple[DriftStats, Novelty | None]:
+    """What is usual among the polygons, each counted as often as training draws it."""
+    weight = dataset.column("weight", 1)
+    drawn = np.random.default_rng(0).choice(len(dataset), 50_000, p=weight / weight.sum())
+    outputs = {name: values[drawn] for name, values in dataset.predict(params).items()}
+    features = outputs["drift_features"]
+    return DriftStats.from_features(features, outputs["probabilities"]), Novelty.fit(outputs["embeddings"], features)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--visits", type=float, default=VISITS, help="the length of training, in visits to a polygon")
+    parser.add_argument("models", nargs="+", choices=MODELS)
     parser.add_argument("--cache", type=Path, default=CACHE, help="the folder that keeps the maps between runs")
-    parser.add_argument("--out", type=Path, default=STARTER)
     arguments = parser.parse_args()
-    train_starter(make_all(recipes(), arguments.cache), arguments.visits).save(arguments.out, overwrite=True)
+    maps = make_all(recipes(), arguments.cache)
+    for path, architecture, visits in map(MODELS.get, arguments.models):
+        train_starter(maps, architecture, visits).save(path, overwrite=True)
 
 
 if __name__ == "__main__":

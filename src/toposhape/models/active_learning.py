@@ -5,7 +5,7 @@ import numpy as np
 from toposhape.arrays import Floats, Ints
 from toposhape.evidence.selection import Example, candidates, informative
 from toposhape.models.base import Model
-from toposhape.models.network.model import NetworkModel, starter
+from toposhape.models.network.model import NetworkModel, backbone
 from toposhape.models.network.probe import beside_evidence, probe, probe_features
 from toposhape.models.network.training import dataset_for
 from toposhape.tiles import Polygons
@@ -18,7 +18,7 @@ class ActiveLearner:
     """A linear probe on the embeddings of `model`, or else of the bundled one."""
 
     def __init__(self, polygons: Polygons, *, seed: int, model: Model | None = None) -> None:
-        base = model if isinstance(model, NetworkModel) and model.method == "context" else starter()
+        base = model if isinstance(model, NetworkModel) and model.method == "context" else backbone()
         self._dataset = dataset_for([polygons], base, seed)
         self._features = self._learnt_features = probe_features(self._dataset, base.params)
         self._evidence = self._dataset.maps[0].evidence

@@ -1,16 +1,34 @@
-"""Detecting drift: noticing that a map is unlike those that a model learnt from."""
+"""Detecting drift: noticing polygons and maps that are unlike those that a model learnt from.
+
+`Novelty` lowers the confidence of one polygon at a time, so tiles and areas change nothing. `DriftStats` then judges
+the map as a whole.
+"""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from toposhape.arrays import Floats
 
-_FEATURES = ("perimeter", "enclosed")
+_FEATURES = ("perimeter", "mean_width", "enclosed")  # the first two are logarithms
+_PERIMETER, _WIDTH, _ENCLOSED = range(len(_FEATURES))
+
+_USUAL = 0.95  # the share of the training polygons whose confidence is left alone
+_STEEPNESS = 1.5  # beyond them, the temperature is the squared distance to this power
+_SHRINKAGE = 0.01  # of the mean variance, added in every direction
+_POLYGONS_PER_DIMENSION, _MOST_POLYGONS = 10, 50_000  # for estimating a covariance
+
 _FEWEST_POLYGONS = 20  # below this, a map's typical size and confidence mean little
-_SIZE_RATIO = 2.5  # feet read as metres give 3.3
-_UNCERTAINTY_RATIO, _UNCERTAINTY_MARGIN = 2.0, 0.05
+_UNCERTAINTY_RATIO, _UNCERTAINTY_MARGIN = 1.3, 0.05
+_SAMPLING_MARGIN = 0.3  # over the square root of the number of polygons
+
+_COMPACT = 0.09  # mean width over perimeter; a rectangle three times as long as wide has 0.094
+_QUANTILES = (0.1, 0.5, 0.9)
+_WIDTHS_OF_A_TOWN = (0.045, 0.09, 0.15)  # those quantiles, over the median perimeter
+_UNITS = {"feet": 1 / 0.3048, "inches": 1 / 0.0254, "centimetres": 100, "millimetres": 1000}  # in a metre
+_MISTAKES = {ratio: f"{unit} had been read as metres" for unit, ratio in _UNITS.items()}
+_MISTAKES |= {1 / ratio: f"metres had been read as {unit}" for unit, ratio in _UNITS.items()}
 
 
 def drift_features(x: Floats, names: Sequence[str]) -> Floats:
@@ -18,17 +36,76 @@ def drift_features(x: Floats, names: Sequence[str]) -> Floats:
     return x[:, [names.index(name) for name in _FEATURES]]
 
 
+class Novelty(NamedTuple):
+    """How far a polygon is from the training data, as a Mahalanobis distance (Lee et al. 2018).
+
+    It is measured on the polygon's last embedding and its size, since an embedding stops changing past a certain size.
+    The whitening is scaled so that nearly all the training polygons lie within a distance of 1.
+    """
+
+    novelty_mean: Floats  # (embedding + 2)
+    novelty_whitening: Floats  # (embedding + 2, embedding + 2)
+
+    @staticmethod
+    def shapes(embedding: int) -> dict[str, tuple[int, ...]]:
+        return dict(zip(Novelty._fields, [(embedding + _ENCLOSED,), (embedding + _ENCLOSED,) * 2], strict=True))
+
+    @staticmethod
+    def fit(embeddings: Floats, features: Floats) -> "Novelty | None":
+        """From the training polygons; None where they are too few, or all alike."""
+        every = 1 + len(embeddings) // _MOST_POLYGONS
+        points = _points(embeddings[::every], features[::every]).astype(float)
+        if len(points) < _POLYGONS_PER_DIMENSION * points.shape[1]:
+            return None
+        variances, axes = np.linalg.eigh(np.cov(points.T))
+        if variances.mean() < 1e-6:
+            return None
+        mean, whitening = points.mean(axis=0), axes / np.sqrt(variances + _SHRINKAGE * variances.mean())
+        radius = np.quantile(np.linalg.norm((points - mean) @ whitening, axis=1), _USUAL)
+        return Novelty(mean.astype(np.float32), np.ascontiguousarray(whitening / radius, np.float32))
+
+    def temperatures(self, embeddings: Floats, features: Floats) -> Floats:
+        """What to divide each polygon's logits by: 1 among the training data, and more the further from it."""
+        whitened = (_points(embeddings, features) - self.novelty_mean) @ self.novelty_whitening
+        temperatures: Floats = np.maximum(np.einsum("ij,ij->i", whitened, whitened), 1) ** _STEEPNESS
+        return temperatures
+
+
+def _points(embeddings: Floats, features: Floats) -> Floats:
+    return np.hstack([embeddings, features[:, :_ENCLOSED]])
+
+
 class DriftStats(NamedTuple):
+    """A summary of a map, or of the training data."""
+
     perimeter: float  # the median, in metres
     enclosed: float  # the mean share of an outline that has a neighbour
     uncertainty: float  # the mean of 1 - confidence, on polygons that were not learnt from
+    widths: tuple[float, ...] = ()  # of the small, middling and large compact polygons; format 1 did not record them
 
     @staticmethod
     def from_features(features: Floats, probabilities: Floats) -> "DriftStats":
-        uncertainty = 1 - probabilities.max(axis=1).mean()
-        return DriftStats(float(np.exp(np.median(features[:, 0]))), float(features[:, 1].mean()), float(uncertainty))
+        # Sheds and houses are much the same size everywhere, whereas strips and streets are as long as a survey likes.
+        is_compact = features[:, _WIDTH] - features[:, _PERIMETER] > np.log(_COMPACT)
+        widths = features[is_compact if is_compact.sum() >= _FEWEST_POLYGONS / 2 else slice(None), _WIDTH]
+        return DriftStats(
+            perimeter=float(np.exp(np.median(features[:, _PERIMETER]))),
+            enclosed=float(features[:, _ENCLOSED].mean()),
+            uncertainty=float(1 - probabilities.max(axis=1).mean()),
+            widths=tuple(np.exp(np.quantile(widths, _QUANTILES)).tolist()),
+        )
+
+    @staticmethod
+    def from_settings(settings: dict[str, Any]) -> "DriftStats":
+        """The inverse of `_asdict`, for a model file. Raises TypeError or ValueError where the numbers are wrong."""
+        widths = tuple(float(width) for width in settings.pop("widths", ()))
+        stats = DriftStats(widths=widths, **{name: float(value) for name, value in settings.items()})
+        if len(widths) not in (0, len(_QUANTILES)) or not all(0 < size < np.inf for size in (stats.perimeter, *widths)):
+            raise ValueError("its typical sizes are not sizes")
+        return stats
 
     def warnings(self, features: Floats, probabilities: Floats) -> list[str]:
+        """The ways in which a map is unlike the training data that this summarises."""
         present = ~np.isnan(probabilities[:, 0])
         if not present.any():
             return []
@@ -36,23 +113,28 @@ class DriftStats(NamedTuple):
         if here.enclosed < self.enclosed / 2:
             found.append(
                 f"Context is missing: {here.enclosed:.0%} of these outlines touch a neighbour, against "
-                f"{self.enclosed:.0%} in the training data. Expect more errors than pred_conf suggests. Give the whole "
+                f"{self.enclosed:.0%} in the training data. Expect more errors. Give the whole "
                 "map, with the ground between the buildings, or train with `method='shape'`."
             )
         if present.sum() < _FEWEST_POLYGONS:
             return found
-        if abs(np.log(here.perimeter / self.perimeter)) > np.log(_SIZE_RATIO):
+        if mistake := self._mistaken_unit(here):
             found.append(
-                f"This map is unlike the training data: its typical polygon is {here.perimeter:,.2f} m round, "
-                f"against {self.perimeter:,.2f} m. If its units are wrong, give `units=` or `crs=`. Otherwise it is "
-                "another kind of place or of map, and pred_conf cannot be trusted."
+                f"This map is unlike the training data: its typical polygon is {here.perimeter:,.2f} m round, against "
+                f"{self.perimeter:,.2f} m, and its sizes are as if {mistake}. If so, give `units=` or `crs=`."
             )
-        if not found and here.uncertainty > max(
-            _UNCERTAINTY_RATIO * self.uncertainty, self.uncertainty + _UNCERTAINTY_MARGIN
-        ):
+        margin = _UNCERTAINTY_MARGIN + _SAMPLING_MARGIN / np.sqrt(present.sum())
+        if not found and here.uncertainty > _UNCERTAINTY_RATIO * self.uncertainty + margin:
             found.append(
                 f"This map is unlike the training data: mean confidence is {1 - here.uncertainty:.0%}, against "
                 f"{1 - self.uncertainty:.0%} there, and may still be too high. A few hundred coded polygons of this "
                 "map (see `toposhape.review` and `toposhape.classify` with `label=`) would do better."
             )
         return found
+
+    def _mistaken_unit(self, here: "DriftStats") -> str | None:
+        """The mistake that would explain a map's sizes. Open country has large fields, but its sheds are as ever."""
+        shifts = np.log(np.divide(here.widths, self.widths or np.multiply(self.perimeter, _WIDTHS_OF_A_TOWN)))
+        ratio = min(_MISTAKES, key=lambda ratio: abs(np.log(ratio) - np.median(shifts)))
+        explains_each = (abs(shifts - np.log(ratio)) < 0.75 * abs(shifts)).all()
+        return _MISTAKES[ratio] if explains_each and abs(shifts - np.log(ratio)).min() < np.log(1.6) else None

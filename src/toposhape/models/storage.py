@@ -18,7 +18,7 @@ from toposhape.limits import MAX_CLASSES, MAX_MODEL_BYTES
 from toposhape.models.migrations import from_format_1
 
 FORMAT_VERSION = 2
-STARTER = Path(__file__).with_name("starter.toposhape")
+STARTER, BACKBONE = (Path(__file__).with_name(f"{name}.toposhape") for name in ("starter", "backbone"))
 
 _FORMAT = "toposhape model"
 _MANIFEST = "model.json"

@@ -16,7 +16,7 @@ from toposhape.models.methods import check_teachable
 from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.features import build_graph
 from toposhape.models.network.loss import Targets
-from toposhape.models.network.model import starter
+from toposhape.models.network.model import backbone
 from toposhape.models.network.program import NetworkProgram
 from toposhape.models.network.trainer import Hyperparameters, Trainer
 from toposhape.models.network.training import dataset_for, initial_params
@@ -75,7 +75,7 @@ class Inspection(Program):
 def cross_fit(polygons: Polygons, classes: pa.Array, *, seed: int) -> tuple[Inspection, Ints]:
     """Train a network for each fold on the other folds' codes. Returns also each polygon's "fold", to run it with."""
     check_teachable([polygons], classes)
-    start, fold = with_evidence(starter(), [polygons]), spatial_folds(polygons, _FOLDS, seed)
+    start, fold = with_evidence(backbone(), [polygons]), spatial_folds(polygons, _FOLDS, seed)
     dataset, members = dataset_for([polygons], start, seed), []
     for number, random in enumerate(np.random.default_rng(seed).spawn(_FOLDS)):
         codes = np.where(fold[dataset.source_rows] == number, -1, dataset.codes)

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from toposhape.models.network.architecture import SHAPE_NETWORK
-from toposhape.models.network.model import NetworkModel, starter
+from toposhape.models.network.model import NetworkModel, backbone
 from toposhape.models.network.training import train
 from toposhape.tiles import Polygons
 
@@ -25,4 +25,4 @@ from_parts = NetworkModel.from_parts
 
 def fit(method: str, maps: Sequence[Polygons], classes: pa.Array, *, seed: int) -> NetworkModel:
     """Train a network. One that uses context starts from the bundled model, and so needs far fewer labels."""
-    return train(maps, classes, starter() if method == "context" else SHAPE_NETWORK, seed=seed)
+    return train(maps, classes, backbone() if method == "context" else SHAPE_NETWORK, seed=seed)

@@ -7,6 +7,7 @@ import numpy as np
 
 from toposhape.arrays import Array, Bools, Floats
 from toposhape.geometry.rings import starts_of
+from toposhape.models.drift import Novelty
 from toposhape.models.folds import spatial_order
 from toposhape.models.network.architecture import Architecture, Params
 from toposhape.models.network.augmentation import augment
@@ -45,9 +46,9 @@ class GraphDataset:
     def __len__(self) -> int:
         return len(self.source_rows)
 
-    def predict(self, params: Params) -> Bundle:
+    def predict(self, params: Params, novelty: Novelty | None = None) -> Bundle:
         """All the outputs of `NetworkProgram` for every node, with no code shown."""
-        program = NetworkProgram(self.architecture, self.scaler, (params,), raw=True)
+        program = NetworkProgram(self.architecture, self.scaler, (params,), raw=True, novelty=novelty)
         outputs = in_parallel(lambda each: run_in_memory(program, each), self.maps)
         shared = [name for name in outputs[0] if all(name in each for each in outputs)]  # maps pass on their own too
         return joined([{name: each[name] for name in shared} for each in outputs])

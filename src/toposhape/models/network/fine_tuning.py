@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
 from toposhape.geometry import rings_of
+from toposhape.models.drift import Novelty
 from toposhape.models.network.calibration import match_confidence
 from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.model import NetworkModel
@@ -75,10 +76,11 @@ def _blended(known: Floats, learnt: Floats, codes: Ints, trust: Floats) -> Float
 def adapt(base: NetworkModel, maps: Sequence[Polygons], *, seed: int) -> NetworkModel:
     """Unsupervised domain adaptation, by self-training on the maps' geometry alone."""
     dataset, params = dataset_for(maps, base, seed), {name: values.copy() for name, values in base.params.items()}
-    before = dataset.predict(base.params)["probabilities"]
+    before = dataset.predict(base.params, base.novelty)["probabilities"]
     random = np.random.default_rng(seed)
     outputs = self_train(params, dataset, before, random, ADAPTING, stages=_ADAPTING_STAGES, anchor=base.params)
     # A network that has learnt its own answers is too sure of them, and no label says how much better they are.
     temperature = match_confidence(outputs["logits"], float(before.max(axis=1).mean()))
     params["head.output"] /= temperature
-    return replace(base, params=params, facts=base.facts | {"adapted to": len(dataset)})
+    novelty = Novelty.fit(outputs["embeddings"], outputs["drift_features"])
+    return replace(base, params=params, novelty=novelty, facts=base.facts | {"adapted to": len(dataset)})

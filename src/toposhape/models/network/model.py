@@ -10,11 +10,11 @@ from toposhape.arrays import Array
 from toposhape.errors import ModelError
 from toposhape.evidence import Encoder
 from toposhape.models.base import Model
-from toposhape.models.drift import DriftStats
+from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.network.architecture import Architecture, Params
 from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES, Scaler
 from toposhape.models.network.program import NetworkProgram
-from toposhape.models.storage import STARTER, read_model
+from toposhape.models.storage import BACKBONE, read_model
 from toposhape.tiles import Bundle
 
 FEWEST_TO_ADAPT = 3000  # polygons; on a smaller map, self-training does harm as often as good
@@ -28,9 +28,10 @@ class NetworkModel(Model):
     scaler: Scaler
     drift: DriftStats
     facts: dict[str, Any]  # about its training, for `info`
+    novelty: Novelty | None = None  # none in format 1, or from very few polygons
 
     def program(self, *, use_codes: bool = False) -> NetworkProgram:
-        return NetworkProgram(self.architecture, self.scaler, (self.params,), use_codes)
+        return NetworkProgram(self.architecture, self.scaler, (self.params,), use_codes, novelty=self.novelty)
 
     def warnings(self, outputs: Bundle) -> list[str]:
         return self.drift.warnings(outputs["drift_features"], outputs["probabilities"])
@@ -57,7 +58,7 @@ class NetworkModel(Model):
 
     def to_parts(self) -> tuple[dict[str, Any], dict[str, Array]]:
         settings = {"architecture": asdict(self.architecture), "drift": self.drift._asdict(), "facts": self.facts}
-        return settings, self.params | self.scaler._asdict()
+        return settings, self.params | self.scaler._asdict() | (self.novelty._asdict() if self.novelty else {})
 
     @classmethod
     def from_parts(cls, method: str, classes: pa.Array, settings: dict[str, Any], arrays: dict[str, Array]) -> Self:
@@ -74,15 +75,17 @@ class NetworkModel(Model):
         # The kernels check no bounds, so every array must have exactly the shape that they expect.
         shapes = architecture.shapes(len(classes))
         widths = {name: (len(nodes if name.startswith("node") else edges),) for name in Scaler._fields}
-        for name, shape in (shapes | widths).items():
+        novelty = Novelty.shapes(architecture.node_dim) if set(Novelty._fields) & set(arrays) else {}
+        for name, shape in (shapes | widths | novelty).items():
             if arrays[name].shape != shape or arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} does not fit the network")
-        drift = DriftStats(**{name: float(value) for name, value in dict(settings["drift"]).items()})
+        drift = DriftStats.from_settings(dict(settings["drift"]))
         params, scaler = {name: arrays[name] for name in shapes}, Scaler(*(arrays[name] for name in Scaler._fields))
-        return cls(method, classes, architecture, params, scaler, drift, dict(settings["facts"]))
+        fitted = Novelty(*(arrays[name] for name in novelty)) if novelty else None
+        return cls(method, classes, architecture, params, scaler, drift, dict(settings["facts"]), fitted)
 
 
-def starter() -> NetworkModel:
-    """The bundled model, to start training from."""
-    stored = read_model(STARTER)
+def backbone() -> NetworkModel:
+    """The bundled weights that training starts from: a smaller and quicker network, taught as the starter was."""
+    stored = read_model(BACKBONE)
     return NetworkModel.from_parts(stored.method, stored.classes, stored.settings, stored.arrays)

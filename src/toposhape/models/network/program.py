@@ -7,7 +7,7 @@ import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.evidence import Encoder
-from toposhape.models.drift import drift_features
+from toposhape.models.drift import Novelty, drift_features
 from toposhape.models.network.architecture import Architecture, Params
 from toposhape.models.network.features import CHUNK_ROWS, Scaler, build_graph
 from toposhape.models.network.graph import WIRING, Graph
@@ -30,6 +30,7 @@ class NetworkProgram(Program):
     members: tuple[Params, ...]
     use_codes: bool = False
     raw: bool = False
+    novelty: Novelty | None = None  # lowers the confidence of polygons unlike the training data
 
     @property
     def rounds(self) -> int:
@@ -70,6 +71,9 @@ class NetworkProgram(Program):
         def head(start: int, stop: int) -> Floats:
             members = zip(self._networks(), self._split(state[start:stop]), strict=True)
             logits = np.stack([network.head(h)[0] for network, h in members])
+            if self.novelty:
+                embeddings, features = rms_norm(state[start:stop])[0], fixed["drift_features"][start:stop]
+                logits /= self.novelty.temperatures(embeddings, features)[:, None]
             return logits[fixed["fold"][start:stop], np.arange(stop - start)] if "fold" in fixed else logits[0]
 
         logits = np.concatenate(in_chunks(head, len(state)))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats
-from toposhape.models.drift import DriftStats
+from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.folds import deal_folds
 from toposhape.models.network.architecture import PER_CLASS, Architecture, Params
 from toposhape.models.network.calibration import fit_temperature, match_confidence, usual_temperature
@@ -145,4 +145,5 @@ def _calibrated(
     facts = {"polygons": len(dataset), "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
     method = "context" if dataset.architecture.layers else "shape"
     drift = DriftStats.from_features(outputs["drift_features"], softmax(outputs["logits"][unseen] / temperature))
-    return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts)
+    novelty = Novelty.fit(dataset.predict(params)["embeddings"], outputs["drift_features"])
+    return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts, novelty)

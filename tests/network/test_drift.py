@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+import toposhape
+from toposhape.models.drift import DriftStats, Novelty
+
+
+def features(widths, perimeters=None):
+    perimeters = 8 * widths if perimeters is None else perimeters
+    return np.column_stack([np.log(perimeters), np.log(widths), np.ones(len(widths))]).astype(np.float32)
+
+
+def sure(confidence, rows):
+    return np.tile([confidence, 1 - confidence], (rows, 1))
+
+
+WIDTHS = np.random.default_rng(0).lognormal(1.2, 0.5, 2000)
+TRAINING = DriftStats.from_features(features(WIDTHS), sure(0.96, 2000))
+
+
+def test_only_polygons_far_from_the_training_data_get_a_temperature():
+    random = np.random.default_rng(1)
+    mixing = random.normal(size=(8, 8))
+    seen, alike = (random.normal(size=(2, 2000, 8)) @ mixing).astype(np.float32)
+    novelty = Novelty.fit(seen, features(WIDTHS))
+    assert (novelty.temperatures(alike, features(WIDTHS)) == 1).mean() == pytest.approx(0.95, abs=0.02)
+    assert np.median(novelty.temperatures(3 * alike, features(WIDTHS))) > 2
+    assert novelty.temperatures(alike, features(100 * WIDTHS)).min() > 2
+
+
+def test_too_few_polygons_or_identical_ones_give_no_novelty():
+    assert Novelty.fit(np.random.default_rng(0).normal(size=(50, 8)), features(WIDTHS[:50])) is None
+    assert Novelty.fit(np.ones((2000, 8)), features(np.ones(2000))) is None
+
+
+@pytest.mark.parametrize("widths", [TRAINING.widths, ()], ids=["format 2", "format 1"])
+@pytest.mark.parametrize(
+    ("scale", "words"),
+    [(3.28, "feet had been read"), (1000, "millimetres had been"), (0.3048, "as feet"), (0.0254, "as inches")],
+)
+def test_the_unit_that_explains_the_sizes_is_named(widths, scale, words):
+    (warning,) = TRAINING._replace(widths=widths).warnings(features(scale * WIDTHS), sure(0.96, 2000))
+    assert words in warning
+
+
+def test_units_are_not_blamed_for_open_country_or_for_a_scale_that_is_no_unit():
+    country = np.r_[WIDTHS[:400], 5 * WIDTHS[400:]]
+    assert TRAINING.warnings(features(country), sure(0.95, 2000)) == []
+    for widths in (country, 13 * WIDTHS):
+        (warning,) = TRAINING.warnings(features(widths), sure(0.8, 2000))
+        assert "unlike the training data" in warning
+        assert "units" not in warning
+
+
+def test_a_small_map_needs_a_greater_fall_in_confidence():
+    assert TRAINING.warnings(features(WIDTHS), sure(0.87, 2000))
+    assert not TRAINING.warnings(features(WIDTHS[:30]), sure(0.87, 30))
+
+
+def test_confidence_falls_on_an_unlike_map_and_the_saved_model_keeps_that(tmp_path):
+    town = toposhape.synthetic_town(blocks=3)
+    toposhape.train(town, "class").save(tmp_path / "town.toposhape")
+    model = toposhape.load(tmp_path / "town.toposhape")
+    giant = town.scale(30, 30, origin=tuple(town.total_bounds[:2]))
+    lowered = [toposhape.classify(each, model) for each in (town, giant)]
+    model.novelty = None
+    plain = [toposhape.classify(each, model) for each in (town, giant)]
+    assert lowered[0].pred_conf.mean() > plain[0].pred_conf.mean() - 0.02
+    assert lowered[1].pred_conf.mean() < plain[1].pred_conf.mean() - 0.2
+    assert lowered[1].pred_class.equals(plain[1].pred_class)
