@@ -156,3 +156,9 @@ def test_the_command(tmp_path, name, map, status):
 @pytest.mark.parametrize("name", ["os/swindon-test", "open/cz-opava", "open/nl-nieuwegein", "open/ch-halten"])
 def test_sound_surveys_pass(corpus, name):
     assert toposhape.check(corpus / f"{name}.parquet")
+
+
+def test_the_cut_edges_of_districts_that_face_each_other_are_no_gaps(corpus):
+    district = gpd.read_parquet(corpus / "os/swindon-test.parquet").cx[412900:, :].geometry
+    districts = [district.translate(x, y) for x, y in [(0, 0), (0, 2000), (3500, 1000)]]
+    assert toposhape.check(gpd.GeoSeries(np.concatenate(districts), crs=district.crs))

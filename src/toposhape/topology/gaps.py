@@ -63,7 +63,9 @@ def _on_ragged_edge(holes: Array, real: Bools, narrow: Bools, bare: Edges, hole_
     # The box of a long road can take in the middle of a map. What a cut leaves there is wide, in one or two polygons.
     inland = ~np.isin(bare.row, outer.row)
     neighbours = np.bincount(np.unique([hole_of[inland], bare.row[inland]], axis=1)[0], minlength=len(holes))
-    at_edge[shapely.contains(core.buffer(-2 * _FRINGE), centres) & (narrow | (neighbours > 2))] = False
+    is_deep = shapely.contains(core.buffer(-2 * _FRINGE), centres)
+    is_deep[overlapping(grown(shapely.bounds(holes), 2 * _FRINGE), outer.boxes())[0]] = False  # as between districts
+    at_edge[is_deep & (narrow | (neighbours > 2))] = False
     at_edge[narrow & (shapely.get_num_interior_rings(holes) > 0)] = False  # a polygon that has shrunk
     return at_edge
 
