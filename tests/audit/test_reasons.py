@@ -7,7 +7,7 @@ from toposhape.models.audit import Reasons
 LAND, PATH, ROAD = range(3)
 
 
-def reason_of(length, width, around):
+def reason_of(length, width, around, land="land"):
     """Of one more road among a hundred that are 50 m long and 6 to 8 m wide, with paths along them."""
     sides = np.array([(length, width), *((50, usual) for usual in np.linspace(6, 8, 100))])
     neighbours, shares = np.tile([PATH, -1], (101, 1)), np.tile([0.9, 0], (101, 1))
@@ -18,7 +18,7 @@ def reason_of(length, width, around):
         "neighbours": neighbours,
         "edge_shares": shares,
     }
-    (reason,) = Reasons(outputs, np.full(101, ROAD), pa.array(["land", "path", "road"])).of(slice(1)).to_pylist()
+    (reason,) = Reasons(outputs, np.full(101, ROAD), pa.array([land, "path", "road"])).of(slice(1)).to_pylist()
     return reason.removeprefix("Looks like path, not road: ")
 
 
@@ -49,3 +49,10 @@ def reason_of(length, width, around):
 )
 def test_a_reason_says_what_is_odd_for_the_given_class(length, width, around, expected):
     assert reason_of(length, width, around) == expected
+
+
+@pytest.mark.parametrize(("letters", "ending"), [(70, "é. Such an edge is rare for its code"), (90, "é")])
+def test_long_names_leave_a_reason_short_enough_for_a_shapefile(letters, ending):
+    reason = reason_of(50, 7, {LAND: 0.5, PATH: 0.5}, "é" * letters)
+    assert reason.endswith(ending)
+    assert len(f"Looks like path, not road: {reason}".encode()) <= 254

@@ -161,7 +161,8 @@ class Session:
     def _queue(self, adviser: Adviser) -> Ints:
         queue = self._lessons[adviser].advice.queue
         queue = queue[self._visible[queue] & (self._coding.origins[queue] != REVIEWED)]
-        return queue.take(np.argsort(self._skipped_at[queue], kind="stable"))
+        skipped_last: Ints = queue[np.argsort(self._skipped_at[queue], kind="stable")]
+        return skipped_last
 
     def _state(self) -> dict[str, Any]:
         coding, queues, is_off_page = self._coding, [], False

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.evidence import Encoder, Evidence
-from toposhape.files import text_array, to_arrow
+from toposhape.files import text_array, to_arrow, to_numpy
 from toposhape.files.class_map import class_names
 from toposhape.models.audit.citing import Citations
 from toposhape.tiles import Bundle
@@ -18,6 +18,7 @@ _LEAST_EXCESS = 1.1  # times the end of the usual range
 _RARE = 0.03
 _BANDS = 4  # of the share of an edge
 _LEAST_SECOND_SHARE = 0.1
+_MOST_BYTES = 254  # that a shapefile holds. With long class names, the lesser clauses give way
 _SIZE_ODDITIES = [
     ". Small for its code: 9 in 10 are ",
     ". Large for its code: 9 in 10 are ",
@@ -70,15 +71,22 @@ class Reasons:
             for code, name in enumerate(self._names)
         ]
         is_judged = (given >= 0) & ~np.isnan(chances[:, 0])
-        return _joined(
+        main_edge, second_edge = self._edges(neighbours, shares)
+        oddity = self._oddity(given, sizes, neighbours[:, 0], shares[:, 0], suggested != given)
+        core = _joined(
             _pick([f"Looks like {name}" for name in self._names], np.where(is_judged, suggested, -1)),
             _pick(verdicts, np.where(suggested == given, 0, given + 1)),
             _number(sizes[:, 0]),
             " m², with ",
-            self._edges(neighbours, shares),
-            self._oddity(given, sizes, neighbours[:, 0], shares[:, 0], suggested != given),
-            self._cited(rows, suggested, is_judged),
+            main_edge,
         )
+        cited = self._cited(rows, suggested, is_judged)
+        reasons = _joined(core, second_edge, oddity, cited)
+        for briefer in [core, oddity, cited], [core, cited], [core]:
+            is_long = to_numpy(pc.binary_length(reasons)) > _MOST_BYTES
+            if is_long.any():
+                reasons = pc.if_else(to_arrow(is_long), _joined(*briefer), reasons)
+        return reasons
 
     def _cited(self, rows: slice, suggested: Ints, is_judged: Bools) -> pa.Array | str:
         if self._citations is None or "by_geometry" not in self._outputs:
@@ -86,14 +94,14 @@ class Reasons:
         by_geometry = np.where(is_judged, self._outputs["by_geometry"][rows], suggested)
         return self._citations.of(np.arange(*rows.indices(len(self._codes))), suggested, by_geometry)
 
-    def _edges(self, neighbours: Ints, shares: Floats) -> pa.Array:
+    def _edges(self, neighbours: Ints, shares: Floats) -> tuple[pa.Array, pa.Array]:
         percents = np.clip(np.rint(100 * np.nan_to_num(shares)), 1, 100).astype(int)
         percents[:, 1] = np.minimum(percents[:, 1], 100 - percents[:, 0])  # rounding or an overlap could make over 100
         first, second = (_pick([f"{percent}%" for percent in range(101)], column) for column in percents.T)
         second_named = np.where(percents[:, 1] >= 100 * _LEAST_SECOND_SHARE, neighbours[:, 1], -1)
         main = _joined(first, " of its edge along ", _pick(self._names, neighbours[:, 0]))
         other = _joined(" and ", second, " along ", _pick(self._names, second_named))
-        return _joined(_or(main, "no coded neighbour"), _or(other, ""))
+        return _or(main, "no coded neighbour"), _or(other, "")
 
     def _oddity(self, given: Ints, sizes: Floats, neighbour: Ints, share: Floats, differs: Bools) -> pa.Array:
         """The size that is furthest outside the class's usual range, or else a rare neighbour."""

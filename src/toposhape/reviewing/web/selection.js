@@ -92,7 +92,8 @@ export class SelectionView {
     byId("onward").hidden = stage !== "decided";
     byId("prompt").hidden = stage === "decided" || given >= 0 || suggested >= 0;
     byId("prompt").textContent = isOpen ? "Choose a class from the list." : "";
-    byId("skip").disabled = byId("like").disabled = !polygons.length;
+    byId("skip").disabled = !polygons.length && stage === "queued";
+    byId("like").disabled = !polygons.length;
     byId("choices").disabled = !isOpen;
   }
 }
