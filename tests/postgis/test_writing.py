@@ -153,6 +153,18 @@ def test_what_may_be_replaced(database):
     assert database.tables() == ["old", "plots"]
 
 
+def test_a_role_needs_only_to_read_the_map_and_to_create_a_table(database):
+    database.sql(f"""
+        CREATE ROLE bob LOGIN PASSWORD '{PASSWORD}';
+        GRANT USAGE ON SCHEMA public, gis TO bob; GRANT SELECT ON plots TO bob;
+    """)
+    bob = database.address.replace("ann@", "bob@")
+    with pytest.raises(OutputError, match="permission denied for schema public"):
+        toposhape.describe(bob, out=bob, out_layer="new")
+    database.sql("GRANT CREATE ON SCHEMA public TO bob")
+    assert toposhape.describe(bob, out=bob, out_layer="new") == 60
+
+
 def test_a_lost_connection_or_a_kill_leaves_the_database_as_it_was(database):
     database.sql("CREATE TABLE old AS SELECT 'kept' AS note")
     cut = "SELECT pg_terminate_backend(pid, 9000) FROM pg_stat_activity WHERE application_name = 'toposhape'"

@@ -102,7 +102,6 @@ def test_a_selection_keeps_its_surroundings_as_context(in_qgis, coded):
     assert result["columns"]["pred_conf"] == pytest.approx(toposhape.classify(coded)["pred_conf"][::3].tolist())
     assert result["columns"]["pred_conf"] != pytest.approx(toposhape.classify(plots()[::3])["pred_conf"].tolist())
     assert (result["styled_by"], result["crs"]) == ("pred_class", "EPSG:27700")
-    assert any("unlike the training data" in warning for warning in ran["warnings"])
 
 
 def test_changes_are_classified_in_their_context(in_qgis, coded):
@@ -160,6 +159,14 @@ def test_a_database_table_is_an_input_and_an_output(in_qgis, database):  # noqa:
     assert database.sql("SELECT id FROM coded WHERE pred_class IS NOT NULL ORDER BY id") == ["10", "20", "30"], ran
     assert PASSWORD not in str(ran["commands"])
     assert "is an input" in in_qgis("run", "classify", INPUT=table, OUTPUT=f"postgres://{table['uri']}")["error"]
+
+
+def test_progress_and_warnings_reach_qgis(in_qgis):
+    plots().reset_index(drop=True).to_file("map.shp")
+    Path("map.prj").unlink()
+    ran = in_qgis("run", "describe", INPUT="map.shp", OUTPUT="TEMPORARY_OUTPUT")
+    assert "Writing" in ran["stages"]
+    assert ["no CRS" in warning and "“Units”" in warning for warning in ran["warnings"]] == [True]
 
 
 def test_a_field_named_fid_may_hold_anything(in_qgis):
