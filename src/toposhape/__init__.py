@@ -16,6 +16,7 @@ _HOMES = {
     "ModelError": "errors",
     "NearestMeanClassifier": "models.classical.estimators",
     "OutputError": "errors",
+    "Page": "reports.page",
     "Progress": "feedback",
     "ShapeDescriptors": "descriptors.transformer",
     "Study": "reports.study",
@@ -77,6 +78,7 @@ if TYPE_CHECKING:
     from toposhape.reports.demo import demo as demo
     from toposhape.reports.gallery import gallery as gallery
     from toposhape.reports.map_page import report as report
+    from toposhape.reports.page import Page as Page
     from toposhape.reports.plot import plot as plot
     from toposhape.reports.study import Study as Study
     from toposhape.reports.study import study as study

@@ -15,11 +15,21 @@ logger = logging.getLogger("toposhape")
 
 
 class Progress(NamedTuple):
-    """How far one stage of a job has got. A stage has finished when `done` equals `total`."""
+    """How far one stage of a job has got. A stage has finished when `done` equals `total`.
+
+    Attributes
+    ----------
+    stage : str
+        What is being done, such as "Training".
+    done : int
+        The number of steps that are finished.
+    total : int or None
+        The number of steps in all, or None while that is not known.
+    """
 
     stage: str
     done: int
-    total: int | None  # None while it is not known
+    total: int | None
 
 
 _callback: ContextVar[Callable[[Progress], object] | None] = ContextVar("progress", default=None)
@@ -56,14 +66,6 @@ def on_progress(callback: Callable[[Progress], object] | None) -> Iterator[None]
     callback : callable or None
         Called with a `Progress`, in the thread that runs the job. To cancel the job, raise any exception in it: the
         job tidies up, leaves no partial output, and lets the exception through.
-
-    Examples
-    --------
-    >>> with on_progress(print):
-    ...     for _ in progress("a", "Reading"):
-    ...         pass
-    Progress(stage='Reading', done=0, total=1)
-    Progress(stage='Reading', done=1, total=1)
     """
     token = _callback.set(callback)
     try:
@@ -73,7 +75,14 @@ def on_progress(callback: Callable[[Progress], object] | None) -> Iterator[None]
 
 
 def progress(items: Iterable[T], stage: str, total: int | None = None) -> Iterator[T]:
-    """Yield the items, and tell the host's callback as each is finished with."""
+    """Yield the items, and tell the host's callback as each is finished with.
+
+    >>> with on_progress(print):
+    ...     for _ in progress("a", "Reading"):
+    ...         pass
+    Progress(stage='Reading', done=0, total=1)
+    Progress(stage='Reading', done=1, total=1)
+    """
     report = _callback.get() or (lambda _: None)
     total, done = len(items) if isinstance(items, Sized) else total, 0
     report(Progress(stage, done, total))

@@ -24,7 +24,13 @@ def thread_count() -> int:
 
 @contextmanager
 def use_threads(count: int | None) -> Iterator[None]:
-    """Use at most `count` threads inside the block; None leaves the limit as it is."""
+    """Use at most `count` threads inside the block.
+
+    Parameters
+    ----------
+    count : int or None
+        None leaves the limit as it is, which at first is one thread for each core.
+    """
     if count is not None and count < 1:
         raise InputError(f"The number of threads must be 1 or more, not {count}.")
     token = _limit.set(count or _limit.get())

@@ -9,7 +9,7 @@ from benchmarks.polygonize import boundaries, matches, with_slips
 from toposhape import InputError
 from toposhape.geometry import MetricFrame
 from toposhape.linework import find_faces
-from toposhape.synthetic import town
+from toposhape.synthetic import synthetic_town
 
 FRAME = box(0, 0, 10, 4).exterior
 
@@ -186,14 +186,14 @@ def test_a_scribble_gives_a_partition_with_no_sliver(seed, gap):
 
 @pytest.mark.parametrize("cut", ["edges", "segments"])
 def test_a_town_is_recovered_when_half_the_ends_slip(cut):
-    truth = town(1, blocks=2).geometry.to_numpy()
+    truth = synthetic_town(1, blocks=2).geometry.to_numpy()
     found = faces(*with_slips(boundaries(truth, cut), share=0.5))
     assert len(found.polygons) == len(truth)
     assert (matches(truth, found.polygons, 0.99) >= 0).all()
 
 
 def test_the_order_and_direction_of_the_lines_do_not_matter():
-    lines = with_slips(boundaries(town(2, blocks=1).geometry.to_numpy(), "edges"), share=0.5)
+    lines = with_slips(boundaries(synthetic_town(2, blocks=1).geometry.to_numpy(), "edges"), share=0.5)
     shuffled = np.random.default_rng(0).permutation(shapely.reverse(lines))
     assert areas(faces(*shuffled)) == pytest.approx(areas(faces(*lines)), abs=0.01)
 

@@ -34,7 +34,7 @@ from tests.browser import (
 )
 from toposhape.cli import main
 from toposhape.palette import class_colours
-from toposhape.synthetic import town
+from toposhape.synthetic import synthetic_town
 
 BUILDING, GARDEN, ROAD, WATER = class_colours(["building", "garden", "road", "water"])
 WEST, SOUTH = 650_000, 6_600_000  # far enough from the zone's meridian for north to lean
@@ -310,7 +310,7 @@ def test_the_page_works_in_a_notebook_cell_that_is_shown_late(visit, plot):
 
 
 def test_the_commands_page_says_what_made_it_and_carries_its_warnings(visit, tmp_path):
-    coded = town(blocks=1).set_crs(None, allow_override=True)
+    coded = synthetic_town(blocks=1).set_crs(None, allow_override=True)
     coded.to_parquet(tmp_path / "town.parquet")
     words = f"evaluate {tmp_path}/town.parquet --label class --model starter --show nothing --report {tmp_path}/t.html"
     assert CliRunner().invoke(main, words.split()).exit_code == 0
@@ -344,7 +344,7 @@ def test_the_faults_of_a_check_are_listed_and_drawn(visit, plot, tmp_path, optio
 
 
 def test_the_study_defines_its_terms_and_fits_any_screen(visit):
-    coded = town(blocks=1).query("`class` in ['building', 'roadside']")
+    coded = synthetic_town(blocks=1).query("`class` in ['building', 'roadside']")
     study = toposhape.study(coded, coded, "class", points=32, compare=False)
     tab = visit(study.page)
     terms = set(tab.locator("dt").all_text_contents())

@@ -14,12 +14,12 @@ import toposhape
 from tests.review.test_server import ask
 from toposhape.pipeline import open_input
 from toposhape.reviewing.run import open_session
-from toposhape.synthetic import town
+from toposhape.synthetic import synthetic_town
 
 
 @pytest.fixture(scope="module")
 def coded():
-    return town(blocks=2)
+    return synthetic_town(blocks=2)
 
 
 @contextmanager
@@ -94,7 +94,7 @@ def test_what_was_learnt_is_saved_as_a_model_beside_any_that_is_there(coded, tmp
         for name, rows in coded[::8].groupby("class").groups.items():
             session.decide(polygon_of[rows], f"my {name}")
         session.save_model()
-    other = town(1, blocks=1)
+    other = synthetic_town(1, blocks=1)
     assert (toposhape.classify(other, tmp_path / "out-2.toposhape").pred_class == "my " + other["class"]).mean() > 0.8
     assert (tmp_path / "out.toposhape").read_text() == "mine"
 

@@ -20,20 +20,24 @@ from toposhape.geometry import Rings, metric_frame, read_rings, rings_of
 class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Turns polygons into a table of descriptors, in metres. It learns nothing, so it needs no fitting.
 
-    X is a GeoDataFrame, a GeoSeries or an array of shapely geometries. A row with no polygon gives NaN.
-
     Parameters
     ----------
-    descriptors
+    descriptors : str or list of str
         A set ("report", "shape", "all"), a family ("scalar", "fourier", "moments", "sized-moments", "chain",
         "contour"), or a list of these.
-    points
+    points : int
         How many points the outline is resampled to, for the Fourier, moment and chain-code families.
-    scale_free, mirror_free
-        Keep only the descriptors that ignore size, and only those that ignore a reflection.
-    crs, units
-        For coordinates that do not say what they are.
+    scale_free : bool
+        Keep only the descriptors that ignore size.
+    mirror_free : bool
+        Keep only the descriptors that ignore a reflection.
+    crs : str, int or pyproj.CRS, optional
+        The coordinate system, for polygons that do not say.
+    units : str, optional
+        The unit of coordinates that have no CRS, such as "m" or "ft".
 
+    Examples
+    --------
     >>> import shapely
     >>> scalars = ShapeDescriptors("scalar", units="m")
     >>> scalars.get_feature_names_out().tolist()
@@ -60,15 +64,37 @@ class ShapeDescriptors(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         self.units = units
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters."""
+        """Check the parameters.
+
+        Parameters
+        ----------
+        X : GeoDataFrame, GeoSeries or array of shapely geometries
+            Not used.
+        y : array-like, optional
+            Not used.
+        """
         self._kept()
         return self
 
     def transform(self, X: Any) -> Floats:
+        """A row for each polygon, and a column for each descriptor.
+
+        Parameters
+        ----------
+        X : GeoDataFrame, GeoSeries or array of shapely geometries
+            The polygons. A row with no polygon gives NaN.
+        """
         columns = measure_families(self._rings(X), self._families())
         return np.column_stack([columns[name] for name in self._kept()])
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of each column.
+
+        Parameters
+        ----------
+        input_features : array-like, optional
+            Not used.
+        """
         return np.array(list(self._kept()), dtype=object)
 
     def get_feature_groups(self) -> list[str]:

@@ -40,7 +40,33 @@ _ADDRESS = re.compile(r"[a-z][\w+]+:|.*\b(password|pwd)\s*=", re.IGNORECASE | re
 
 
 class ReadKeywords(TypedDict, total=False):
-    """The fields of `ReadOptions`, as keyword arguments of the public functions."""
+    """The keywords that say which part of a map to read, and how to understand its coordinates and labels.
+
+    Attributes
+    ----------
+    layer : str
+        One layer's name, or several with commas between them. In a database it is ``schema.table``.
+    where : str
+        An SQL condition on the attributes. Other rows are not read at all.
+    select : str
+        An SQL condition that chooses the rows to work on. The others are still read, as context.
+    bbox : sequence of float
+        The area to work on, as xmin, ymin, xmax, ymax in the map's coordinates. Its surroundings are still read.
+    crs : str, int or pyproj.CRS
+        The map's coordinate system, as anything that pyproj accepts. It replaces the file's, and moves no coordinate.
+    units : str or float
+        The unit of a map with no CRS: "mm", "cm", "m", "km", "in", "ft", "us-ft", "yd", or a length in metres.
+    encoding : str
+        The encoding of the text in a shapefile, a CSV file or a drawing. It replaces what the file says.
+    profile : str
+        The national format that the files are in: "osmm" or "bgt".
+    label_from_layer : bool
+        Merge the layers, with each row's layer name as its label.
+    class_map : dict, str or path
+        New names for labels: a mapping, text such as ``a=b,c=d``, or a JSON or CSV file.
+    exact_labels : bool
+        Keep apart labels that differ only in case or spacing.
+    """
 
     layer: str | None
     where: str | None
@@ -57,30 +83,19 @@ class ReadKeywords(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Which part of a map to read, and how to understand its coordinates and labels."""
+    """The values of the `ReadKeywords`, checked."""
 
     layer: str | None = None
-    """One layer's name, or several with commas between."""
     where: str | None = None
-    """An SQL condition on the attributes. Other rows are not read at all."""
     select: str | None = None
-    """An SQL condition that chooses the rows to work on. The others are still read, as context."""
     bbox: Sequence[float] | None = None
-    """The area to work on, as xmin, ymin, xmax, ymax in the map's coordinates. Its surroundings are still read."""
     crs: Any = None
-    """Anything pyproj accepts. It replaces the file's own CRS, and moves no coordinate."""
     units: str | float | None = None
-    """The unit of the coordinates: a key of `UNITS`, or its length in metres."""
     encoding: str | None = None
-    """The encoding of the text in a shapefile, a CSV file or a drawing. It replaces what the file says."""
     profile: str | None = None
-    """The national format that the files are in."""
     label_from_layer: bool = False
-    """Merge the layers, with each row's layer name as its label."""
     class_map: ClassMap | None = None
-    """New names for labels: a mapping, text such as ``a=b,c=d``, or a JSON or CSV file."""
     exact_labels: bool = False
-    """Keep apart labels that differ only in case or spacing."""
 
     def __post_init__(self) -> None:
         if self.bbox is not None and not _is_box(self.bbox):

@@ -103,7 +103,7 @@ def audit(
         Called with the estimated number of wrong codes in each class, which prints as a table.
     **options
         The evidence, and how to read the map, run its tiles and write it: see `EvidenceKeywords`, `ReadKeywords`,
-        `RunKeywords` and `WriteKeywords`.
+        `MeasureKeywords`, `TileKeywords` and `WriteKeywords`.
 
     Returns
     -------

@@ -104,7 +104,7 @@ def classify(
         Called with what a page needs to draw the result.
     **options
         The evidence, and how to read the map, run its tiles and write it: see `EvidenceKeywords`, `ReadKeywords`,
-        `RunKeywords` and `WriteKeywords`.
+        `MeasureKeywords`, `TileKeywords` and `WriteKeywords`.
 
     Returns
     -------

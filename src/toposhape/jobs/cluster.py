@@ -90,7 +90,7 @@ def cluster(
     Parameters
     ----------
     map : GeoDataFrame, path, list of paths, or geometries
-        The polygons, with their neighbours.
+        The polygons.
     clusters : int, optional
         How many clusters to make. By default the number with the best silhouette is chosen.
     with_size : bool

@@ -55,7 +55,7 @@ def describe(
     Parameters
     ----------
     map : GeoDataFrame, path, list of paths, or geometries
-        The polygons, with their neighbours.
+        The polygons.
     set : str
         "shape" for quick measures of size and form, "report" for the 25 of Keyes and Winstanley, or "all".
     points : int, optional
@@ -65,7 +65,8 @@ def describe(
     overwrite : bool
         Replace an `out` that is there already.
     **options
-        How to read the map, run its tiles and write it: see `ReadKeywords`, `RunKeywords` and `WriteKeywords`.
+        How to read the map, run its tiles and write it: see `ReadKeywords`, `MeasureKeywords`, `TileKeywords` and
+        `WriteKeywords`.
 
     Returns
     -------

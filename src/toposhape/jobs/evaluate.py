@@ -76,8 +76,8 @@ def evaluate(
     show : callable, optional
         Called with what a page needs to draw the result.
     **options
-        How to read and run the map, its evidence, and a method's settings: see `ReadKeywords`, `RunKeywords`,
-        `EvidenceKeywords` and `MethodKeywords`.
+        How to read and run the map, its evidence, and a method's settings: see `ReadKeywords`, `MeasureKeywords`,
+        `TileKeywords`, `EvidenceKeywords` and `MethodKeywords`.
 
     Returns
     -------

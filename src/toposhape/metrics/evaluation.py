@@ -52,25 +52,62 @@ class Evaluation:
     """Scores over the polygons that have a label. Shares run from 0 to 1. Print it for tables.
 
     The intervals are exact 95% ones. They speak for a whole map only if the labels are a random sample of it.
+
+    Attributes
+    ----------
+    polygons : int
+        How many were scored.
+    accuracy : float
+        The share that is right.
+    accuracy_interval : list of float
+        Its lower and upper bound.
+    macro_f1 : float
+        The mean F1 of the classes that occur as a label or a prediction.
+    area_weighted_accuracy : float
+        The share of the area that is right.
+    baseline_accuracy : float
+        The accuracy of always answering `baseline_class`.
+    baseline_class : object
+        The commonest label.
+    classes : list of ClassScore
+        Each has a ``label``, its number of ``polygons``, its ``precision``, ``recall`` and ``f1``, a
+        ``precision_interval`` and a ``recall_interval``.
+    confusion : list of list of int
+        A row for each label and a column for each prediction, in the order of `classes`.
+    unpredicted : int
+        The polygons with no prediction, which count as errors.
+    unseen_classes : list
+        The labels that the model does not know, which count as errors.
+    expected_calibration_error : float or None
+        The mean gap between confidence and accuracy. None without confidences.
+    acceptance : list of Acceptance
+        Each has an ``accuracy``, the lowest ``threshold`` of confidence that reaches it, and the ``share`` of polygons
+        at or above that. Empty without confidences, and for a training score.
+    learnt : int
+        The polygons whose labels the model learnt. If there are any, this is a training score.
+    worth : list of Worth
+        With ``worth=True``, for each source of evidence and then for all: the ``sources``, the ``accuracy_without``
+        them, and the share of ``errors_removed`` by them.
     """
 
     polygons: int
     accuracy: float
     accuracy_interval: Interval
-    macro_f1: float  # over the classes that occur as a label or a prediction
+    macro_f1: float
     area_weighted_accuracy: float
-    baseline_accuracy: float  # of always answering `baseline_class`, the commonest label
+    baseline_accuracy: float
     baseline_class: Any
     classes: list[ClassScore]
-    confusion: list[list[int]]  # a row for each label and a column for each prediction, in the order of `classes`
-    unpredicted: int  # polygons with no prediction; they count as errors
-    unseen_classes: list[Any]  # labels that the model does not know; they count as errors
-    expected_calibration_error: float | None  # None without confidences
-    acceptance: list[Acceptance]  # empty without confidences, and for a training score
-    learnt: int = 0  # polygons whose labels the model learnt; if there are any, this is a training score
-    worth: list[Worth] = field(default_factory=list)  # if asked for: of each source of evidence, and then of all
+    confusion: list[list[int]]
+    unpredicted: int
+    unseen_classes: list[Any]
+    expected_calibration_error: float | None
+    acceptance: list[Acceptance]
+    learnt: int = 0
+    worth: list[Worth] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
+        """The attributes, fit for JSON."""
         return asdict(self)
 
     def __str__(self) -> str:

@@ -51,7 +51,8 @@ class Model(ABC):
         map : GeoDataFrame, path or geometries
             The polygons, with their neighbours.
         **options
-            The evidence, and how to read the map and run its tiles, as for `toposhape.classify`.
+            The evidence, and how to read the map and run its tiles: see `EvidenceKeywords`, `ReadKeywords`,
+            `MeasureKeywords` and `TileKeywords`.
 
         Returns
         -------
@@ -69,7 +70,8 @@ class Model(ABC):
         map : GeoDataFrame, path or geometries
             The polygons, with their neighbours.
         **options
-            The evidence, and how to read the map and run its tiles, as for `toposhape.classify`.
+            The evidence, and how to read the map and run its tiles: see `EvidenceKeywords`, `ReadKeywords`,
+            `MeasureKeywords` and `TileKeywords`.
 
         Returns
         -------

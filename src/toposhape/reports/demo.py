@@ -10,7 +10,7 @@ from toposhape.jobs.classify import classify
 from toposhape.jobs.evaluate import evaluate
 from toposhape.jobs.train import train
 from toposhape.reports.map_page import report
-from toposhape.synthetic import town
+from toposhape.synthetic import synthetic_town
 from toposhape.text import percent
 
 _FILES = {
@@ -51,11 +51,26 @@ class Demo:
 
 
 def demo(out: str | PathLike[str] = "toposhape-demo", *, seed: int = 0, overwrite: bool = False) -> Demo:
-    """Train on one synthetic town and code another, and write the maps, the model and a page into the folder `out`."""
+    """Train on one synthetic town and code another, and write the maps, the model and a page.
+
+    Parameters
+    ----------
+    out : path
+        The folder to write.
+    seed : int
+        The seed of the towns and of the training.
+    overwrite : bool
+        Replace files of the same names in an `out` that is there already.
+
+    Returns
+    -------
+    Demo
+        It prints as a summary of what was written, and of what to try next.
+    """
     with atomic_path(out, overwrite=overwrite) as folder:
         folder.mkdir()
         taught, coded = (
-            Result(open_map(town(seed + number, blocks)), class_column="class").write(folder / name)
+            Result(open_map(synthetic_town(seed + number, blocks)), class_column="class").write(folder / name)
             for number, (name, blocks) in enumerate([(_TRAINING, 6), (_NEW, 3)])
         )
         model = train(folder / _TRAINING, "class", seed=seed, out=folder / _MODEL)

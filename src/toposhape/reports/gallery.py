@@ -12,6 +12,7 @@ from toposhape.geometry import Rings
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.rings import in_local_metres
 from toposhape.jobs.cluster import Grouping, measure_shapes
+from toposhape.keywords import checks_keywords
 from toposhape.palette import class_colours
 from toposhape.pipeline import open_input
 from toposhape.reports.page import Page, render
@@ -34,8 +35,23 @@ class _Group(NamedTuple):
     drawings: list[_Drawing]
 
 
+@checks_keywords
 def gallery(map: MapLike, label: str = "cluster", **options: Unpack[ReadKeywords]) -> Page:
-    """Draw typical shapes for each value of a column, such as the one that `toposhape.cluster` adds."""
+    """Draw typical shapes for each value of a column, such as the one that `toposhape.cluster` adds.
+
+    Parameters
+    ----------
+    map : GeoDataFrame, path or list of paths
+        The polygons.
+    label : str
+        The column whose values make the groups.
+    **options
+        How to read the map: see `ReadKeywords`.
+
+    Returns
+    -------
+    Page
+    """
     opened = open_input(map, as_drawn=True, **options)
     source = opened.source
     added = {} if source.frame is None else source.frame.attrs.get("toposhape", {}).get("columns", {})

@@ -20,12 +20,26 @@ _IMPORT = re.compile(r'^import \{[^}]*\} from "(.+)";\n', re.MULTILINE)
 
 @dataclass(frozen=True)
 class Page:
-    """One HTML page that needs no network. Save it, or leave it last in a notebook cell to display it."""
+    """One HTML page that needs no network. Save it, or leave it last in a notebook cell to display it.
+
+    Attributes
+    ----------
+    html : str
+        The whole page.
+    """
 
     html: str = field(repr=False)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write the page, whole or not at all."""
+        """Write the page, whole or not at all.
+
+        Parameters
+        ----------
+        path : path
+            The file, whose name usually ends in ``.html``.
+        overwrite : bool
+            Replace a file that is there already.
+        """
         with atomic_path(path, overwrite=overwrite) as draft:
             draft.write_text(self.html, encoding="utf-8")
 

@@ -41,24 +41,38 @@ def plot(
 ) -> Axes:
     """Draw what `classify`, `audit` or `review` gave, with a legend and a scale bar. The axes are in metres.
 
-    Args:
-        result: The GeoDataFrame that was returned, or the file that was written.
-        label: A column of given codes, which ``by="given"`` and ``by="error"`` need.
-        by: What the colours show.
-        predicted: The column of classes to show, if not ``pred_class``.
-        credit: A line under the map, such as its source and licence.
-        ax: Where to draw, by default a new figure. Save it with ``ax.figure.savefig("map.pdf")``.
+    Parameters
+    ----------
+    result : GeoDataFrame or path
+        What was returned, or the file that was written.
+    label : str, optional
+        A column of given codes, which ``by="given"`` and ``by="error"`` need.
+    by : str
+        What the colours show: "class", "given", "confidence", "error", "suspicion" or "origin".
+    predicted : str, optional
+        The column of classes to show, if not ``pred_class``.
+    credit : str, optional
+        A line under the map, such as its source and licence.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw, by default a new figure.
+    **options
+        How to read the map: see `ReadKeywords`.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        Save it with ``ax.figure.savefig("map.pdf")``.
     """
     view, _ = view_of(open_input(result, label, **options), predicted)
     rows = Findings.of(view).rows
     excerpt = excerpt_of(view.map, rows, rows[:0], PageOptions())
     if excerpt.omission:
-        raise InputError(f"{view.map.name} is too large to plot ({len(rows):,} polygons). Choose an area with bbox.")
+        raise InputError(f"{view.map.name} is too large to plot ({len(rows):,} polygons). Choose an area with `bbox=`.")
     themes = {theme.name.lower(): theme for theme in themes_of(Findings.of(view, excerpt.rows))}
     if by not in themes:
         raise InputError(
             f"This map can be coloured by {', '.join(themes)}, not by {by!r}. "
-            "'given' and 'error' need a label, and 'suspicion' needs the result of audit."
+            "'given' and 'error' need `label=`, and 'suspicion' needs the result of `toposhape.audit`."
         )
     if ax is None:
         _, ax = pyplot.subplots(figsize=(8, 6), layout="compressed")

@@ -15,6 +15,7 @@ from toposhape.errors import OutputError
 from toposhape.feedback import progress
 from toposhape.files import MapLike, atomic_path, check_path, write_csv
 from toposhape.jobs.study import Outcome, run_study
+from toposhape.keywords import checks_keywords
 from toposhape.palette import class_colours
 from toposhape.pipeline import MeasureKeywords, open_input
 from toposhape.reports.about import heard_warnings
@@ -35,13 +36,29 @@ _DESCRIPTORS = {each.name: each for family in report_families().values() for eac
 
 @dataclass(frozen=True, repr=False)
 class Study:
-    """A finished study. Print it for the main tables, or leave it last in a notebook cell to see its page."""
+    """A finished study. Print it for the main tables, or leave it last in a notebook cell to see its page.
+
+    Attributes
+    ----------
+    tables : dict of pandas.DataFrame
+        Each table, under the name of its CSV file without the extension.
+    page : Page
+        The tables and plots as one page.
+    """
 
     tables: dict[str, pd.DataFrame]
     page: Page
 
     def save(self, folder: str | PathLike[str], *, overwrite: bool = False) -> None:
-        """Write ``index.html``, and each table as CSV."""
+        """Write ``index.html``, and each table as CSV.
+
+        Parameters
+        ----------
+        folder : path
+            The folder to write.
+        overwrite : bool
+            Replace files of the same names in a folder that is there already.
+        """
         with atomic_path(folder, overwrite=overwrite) as draft:
             draft.mkdir()
             (draft / "index.html").write_text(self.page.html, encoding="utf-8")
@@ -56,6 +73,7 @@ class Study:
         return self.page._repr_html_()
 
 
+@checks_keywords
 def study(
     train: MapLike,
     test: MapLike,
@@ -70,8 +88,30 @@ def study(
 ) -> Study:
     """Repeat the experiments of Keyes and Winstanley (2001), learning from one coded map and testing on another.
 
-    Outlines are resampled to this many `points`. With `compare`, the shape and context methods are trained and scored
-    too, which takes most of the time. With `out`, the study is also saved in that folder.
+    Parameters
+    ----------
+    train : GeoDataFrame, path or list of paths
+        The map to learn from.
+    test : GeoDataFrame, path or list of paths
+        The map to score on.
+    label : str
+        The column of codes in both.
+    points : int
+        The number of points that each outline is resampled to.
+    compare : bool
+        Also train and score the methods "shape" and "context", which takes most of the time.
+    seed : int
+        The seed of every random choice.
+    out : path, optional
+        Save the study in this folder too.
+    overwrite : bool
+        Replace files of the same names in an `out` that is there already.
+    **options
+        How to read and measure the maps: see `ReadKeywords` and `MeasureKeywords`.
+
+    Returns
+    -------
+    Study
     """
     maps = open_input(train, label, **options), open_input(test, label, **options)
     if out is not None:

@@ -42,13 +42,24 @@ class Plan:
         return shapely.Polygon(self.line(*shapely.box(west, south, east, north).exterior.coords))
 
 
-def town(seed: int = 0, blocks: int = 3) -> geopandas.GeoDataFrame:
-    """A synthetic town of `blocks` by `blocks` street blocks, each of about a hundred polygons.
+def synthetic_town(seed: int = 0, blocks: int = 3) -> geopandas.GeoDataFrame:
+    """A generated town, whose polygons neither overlap nor leave gaps. A score on it says nothing about real maps.
 
-    The polygons neither overlap nor leave gaps. The columns are ``id``, ``class`` (building, garden, field, road,
-    roadside, water or rail) and ``source``, which is always "synthetic". The same seed gives the same town.
+    Parameters
+    ----------
+    seed : int
+        The same seed gives the same town.
+    blocks : int
+        The town has this many street blocks each way, each of about a hundred polygons.
 
-    >>> sorted(set(town(blocks=1)["class"]))
+    Returns
+    -------
+    GeoDataFrame
+        Its columns are ``id``, ``class`` and ``source``, which is always "synthetic".
+
+    Examples
+    --------
+    >>> sorted(set(synthetic_town(blocks=1)["class"]))
     ['building', 'field', 'garden', 'rail', 'road', 'roadside', 'water']
     """
     if blocks < 1:

@@ -1,4 +1,4 @@
-"""The report's classifiers for scikit-learn. They take any table of numbers, such as that of `ShapeDescriptors`."""
+"""Keyes and Winstanley's classifiers for scikit-learn. They take any table of numbers, as from `ShapeDescriptors`."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
@@ -21,6 +21,15 @@ class _Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
     def _learn(self, values: Floats, codes: Ints, groups: Ints) -> Classifier: ...
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn the classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (polygons, descriptors)
+            The values to learn from.
+        y : array-like of shape (polygons,)
+            The class of each row.
+        """
         X, y = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(y)
         groups: list[Hashable] = [0] * X.shape[1] if self.groups is None else list(self.groups)
@@ -31,11 +40,24 @@ class _Estimator(ClassifierMixin, BaseEstimator, ABC):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        """Each class's score, normalised to add up to one. These are not calibrated probabilities."""
+        """Each class's score, normalised to add up to one. These are not calibrated probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (polygons, descriptors)
+            The values to score. The result has a column for each of ``classes_``.
+        """
         check_is_fitted(self)
         return self.classifier_.scores(validate_data(self, X, reset=False, dtype=np.float64))
 
     def predict(self, X: Any) -> Array:
+        """The class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like of shape (polygons, descriptors)
+            The values to classify.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         labels: Array = self.classes_[best]
         return labels
@@ -46,13 +68,15 @@ class BayesFusionClassifier(_Estimator):
 
     Parameters
     ----------
-    rule
+    rule : str
         "majority", "max", "min", "median", "sum", "sum-adjusted", "product" or "product-adjusted".
-    groups
+    groups : sequence, optional
         A label for each column. The rule is then applied within each group, and the groups vote.
-    log
+    log : bool
         Fit the curves to the logarithms of the values' magnitudes.
 
+    Examples
+    --------
     >>> BayesFusionClassifier("min").fit([[1], [2], [8], [9]], ["hut", "hut", "hall", "hall"]).predict([[3]]).tolist()
     ['hut']
     """
@@ -67,7 +91,15 @@ class BayesFusionClassifier(_Estimator):
 
 
 class NearestMeanClassifier(_Estimator):
-    """The class whose mean is nearest, by Euclid. `groups` and `log` are those of `BayesFusionClassifier`."""
+    """The class whose mean is nearest, by Euclidean distance.
+
+    Parameters
+    ----------
+    groups : sequence, optional
+        A label for each column. Each group then chooses a class, and the groups vote.
+    log : bool
+        Measure distances between the logarithms of the values' magnitudes.
+    """
 
     def __init__(self, *, groups: Sequence[Hashable] | None = None, log: bool = False) -> None:
         self.groups = groups

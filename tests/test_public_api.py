@@ -1,0 +1,62 @@
+"""What holds for every name that the package exports."""
+
+import inspect
+import re
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import get_args
+
+import pytest
+
+import toposhape
+
+REFERENCE = "".join(page.read_text(encoding="utf-8") for page in (Path(__file__).parents[1] / "docs/api").glob("*.md"))
+KEYWORD_GROUPS = [resolve_name(name) for name in re.findall(r"^::: (\S+Keywords)$", REFERENCE, re.MULTILINE)]
+MODEL_METHODS = ["predict", "predict_proba", "save", "summary"]  # its others are for the jobs
+
+
+def callables():
+    """Each function, each class that users construct, and each method that is our own."""
+    for name in toposhape.__all__:
+        item = getattr(toposhape, name)
+        if not inspect.isclass(item) or hasattr(item, "get_params"):
+            yield name, item
+        if inspect.isclass(item):
+            for key, method in inspect.getmembers(item, inspect.isfunction):
+                is_public = key in MODEL_METHODS if item is toposhape.Model else not key.startswith("_")
+                if is_public and method.__module__.startswith("toposhape."):
+                    yield f"{name}.{key}", method
+
+
+def documented(item, section):
+    """The names that a section of a NumPy-style docstring describes."""
+    found = re.search(rf"^{section}\n-+\n(.*?)(\n\n|\Z)", inspect.getdoc(item), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^\**(\w+).*\n    \S", found[1], re.MULTILINE) if found else []
+
+
+@pytest.fixture(params=[pytest.param(pair, id=pair[0]) for pair in callables()])
+def public(request):
+    name, item = request.param
+    return name, item, inspect.signature(item).parameters
+
+
+def test_every_parameter_is_documented(public):
+    _, item, parameters = public
+    assert inspect.getdoc(item)
+    assert documented(item, "Parameters") == [name for name in parameters if name != "self"]
+    if "options" in parameters:
+        named = [group for group in KEYWORD_GROUPS if f"`{group.__name__}`" in item.__doc__]
+        taken = get_args(parameters["options"].annotation)[0].__annotations__
+        assert {name for group in named for name in documented(group, "Attributes")} == set(taken)
+
+
+def test_a_misspelt_keyword_is_refused_in_the_functions_own_name(public):
+    name, item, parameters = public
+    own_name = name.split(".")[-1] + (".__init__" if inspect.isclass(item) else "")
+    positional = [None for each in parameters.values() if each.kind == each.POSITIONAL_OR_KEYWORD]
+    with pytest.raises(TypeError, match=rf"\b{own_name}\(\) got an unexpected keyword argument 'lable'"):
+        item(*positional, lable=1)
+
+
+def test_the_reference_has_every_name():
+    assert sorted(re.findall(r"^::: toposhape\.(\w+)$", REFERENCE, re.MULTILINE)) == toposhape.__all__
