@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import quote, unquote
 
-from toposhape.errors import InputError
+from toposhape.errors import InputError, ToposhapeError
 
 _SCHEME = re.compile(r"postgres(ql)?://|PG:", re.IGNORECASE)
+_ANY_ADDRESS = re.compile(r"[a-z][\w+]+:|.*\b(password|pwd)\s*=", re.IGNORECASE | re.DOTALL)
 _HOST = r"(?:\[[^\]@/]+\]|[^\[\]:@/?,]*)(?::\d+)?"
 # Stricter than libpq, which would take part of a password with a bare @ or / for the host, and print it.
 _URI = re.compile(
@@ -22,6 +24,14 @@ _SHOWN_SETTINGS = ("service", "host", "port", "dbname", "user", "table")
 def is_address(place: object) -> bool:
     """Whether a map or an output names a database."""
     return isinstance(place, Address) or (isinstance(place, str) and _SCHEME.match(place) is not None)
+
+
+def local_path(place: str | os.PathLike[str], error: type[ToposhapeError] = InputError) -> Path:
+    """A path on this machine. An address is refused without being repeated, since it may hold a password."""
+    path = Path(place)
+    if _ANY_ADDRESS.match(os.fspath(place)) and not path.anchor and not os.path.lexists(path.parts[0]):
+        raise error("That kind of address is not supported. Give the path of a file.")
+    return path
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
-"""Results as text for a terminal."""
+"""Results as text for a terminal, and names as text for a message."""
 
-from collections.abc import Mapping, Sequence
+import difflib
+from collections.abc import Iterable, Mapping, Sequence
+
+from toposhape.errors import InputError
 
 
 def printable(value: object) -> str:
@@ -60,3 +63,22 @@ def _plain(value: object) -> str:
     if isinstance(value, float):
         return f"{round(value, 1 if abs(value) >= 1000 else 5):.15g}"
     return "none" if value is None else printable(value)
+
+
+def listed(names: Iterable[object], most: int = 40, *, quoted: bool = True) -> str:
+    """Names for a message.
+
+    >>> listed("abc", most=2)
+    "'a', 'b' and 1 more"
+    """
+    names = list(names)
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return (", ".join(repr(str(name)) if quoted else str(name) for name in names[:most]) or "none") + more
+
+
+def not_found(owner: str, kind: str, name: str, names: Sequence[str]) -> InputError:
+    """The error for a misspelt column or layer."""
+    by_folded = {other.casefold(): other for other in names}
+    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
+    guess = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+    return InputError(f"{owner} has no {kind} {name!r}.{guess} Its {kind}s are: {listed(names)}.")

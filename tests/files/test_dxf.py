@@ -4,6 +4,7 @@ import math
 
 import ezdxf
 import numpy as np
+import pyarrow as pa
 import pytest
 import shapely
 from ezdxf.enums import TextEntityAlignment
@@ -15,9 +16,14 @@ from hypothesis import strategies as st
 
 from toposhape.errors import InputError
 from toposhape.files import ReadOptions
-from toposhape.files.drawings import read_drawing
+from toposhape.files.reading.drawings import read_drawing
 
 HOUSE = [(0, 0), (8, 0), (8, 6), (0, 6)]
+
+
+def entities(path, options):
+    drawing = read_drawing(path, options)
+    return pa.Table.from_batches(drawing.batches(), drawing.schema)
 
 
 @pytest.fixture
@@ -34,7 +40,7 @@ def model(document):
 def read(document, tmp_path):
     def saved_and_read(**options):
         document.saveas(tmp_path / "plan.dxf")
-        rows = read_drawing(tmp_path / "plan.dxf", ReadOptions(**options)).table.to_pandas()
+        rows = entities(tmp_path / "plan.dxf", ReadOptions(**options)).to_pandas()
         return rows.assign(geometry=shapely.from_wkb(rows.geometry.to_numpy()))
 
     return saved_and_read
@@ -72,14 +78,14 @@ def test_code_pages(version, page, word, form, tmp_path):
     document.encoding = page
     document.modelspace().add_text(word, dxfattribs=on(word))
     document.saveas(tmp_path / "plan.dxf", fmt=form)
-    table = read_drawing(tmp_path / "plan.dxf", ReadOptions()).table
+    table = entities(tmp_path / "plan.dxf", ReadOptions())
     assert table.select(["Layer", "Text"]).to_pylist() == [{"Layer": word, "Text": word}]
 
 
 def test_an_encoding_replaces_the_code_page(tmp_path):
     groups = "0 SECTION 2 ENTITIES 0 TEXT 10 0 20 0 1 řeka 0 ENDSEC 0 EOF"
     (path := tmp_path / "plan.dxf").write_text(groups.replace(" ", "\n"), "cp1250")
-    assert read_drawing(path, ReadOptions(encoding="windows-1250")).table["Text"].to_pylist() == ["řeka"]
+    assert entities(path, ReadOptions(encoding="windows-1250"))["Text"].to_pylist() == ["řeka"]
 
 
 def test_hidden_layers_are_read_only_by_name(document, model, read, notices):
@@ -277,4 +283,4 @@ def test_damage_anywhere_is_refused_or_harmless(document, model, tmp_path, form)
 def test_a_file_of_bare_entities(tmp_path, start, newline):
     groups = "0 SECTION 2 ENTITIES 0 LINE 8 kerb 10 0 20 0 11 3 21 4 0 ENDSEC 0 EOF"
     (path := tmp_path / "plan.dxf").write_text(start + groups.replace(" ", "\n"), "utf-8", newline=newline)
-    assert read_drawing(path, ReadOptions()).table["Layer"].to_pylist() == ["kerb"]
+    assert entities(path, ReadOptions())["Layer"].to_pylist() == ["kerb"]

@@ -15,20 +15,10 @@ import pyarrow as pa
 import pytest
 import shapely
 
+from toposhape.columns import BATCH_ROWS, to_arrow
 from toposhape.errors import OutputError
-from toposhape.files import (
-    Output,
-    ReadOptions,
-    Result,
-    atomic_path,
-    check_path,
-    open_map,
-    table_source,
-    to_arrow,
-    write_csv,
-)
+from toposhape.files import Output, ReadOptions, Result, atomic_path, check_path, open_map, table_source, write_csv
 from toposhape.files.added import companion, latest_prediction
-from toposhape.files.columns import BATCH_ROWS
 from toposhape.files.writing.csv import defused
 from toposhape.palette import class_colours
 
@@ -253,6 +243,7 @@ def test_formulas_stay_text_in_csv(squares, copy, tmp_path, notices):
 
 def test_geoparquet_needs_neither_pandas_nor_gdal(squares, copy, tmp_path):
     script = """import sys
+from toposhape.columns import to_arrow
 from toposhape.files import *
 source = open_map(sys.argv[1], ReadOptions(where="a <> 'x'", class_map="a=b"))
 labels = read_labels([source], "a")

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import shapely
 
-from toposhape.files import text_array
+from toposhape.columns import text_array
 from toposhape.pipeline import open_input
 from toposhape.reports.options import PageOptions
 from toposhape.reviewing.advisers import Advice, Adviser

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from toposhape import InputError, OutputError
-from toposhape.files import Labels
 from toposhape.geometry import rings_of
+from toposhape.labels import Labels
 from toposhape.limits import MAX_CLASSES
 from toposhape.reviewing.coding import Coding
 from toposhape.reviewing.editions import Edition

@@ -5,12 +5,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toposhape.arrays import Floats, Ints
+from toposhape.columns import as_text, is_bytes, is_text, plain_type, to_numpy
 from toposhape.errors import InputError
 from toposhape.evidence.encoding import type_key
 from toposhape.evidence.table import Column, Measure, Role, columns_by_type
-from toposhape.files import to_numpy
-from toposhape.files.class_map import class_names, label_text
-from toposhape.files.columns import as_text, is_bytes, is_text, plain_type
+from toposhape.labels import class_names, label_text
 from toposhape.limits import MAX_EVIDENCE_TYPES
 
 _LARGEST = 1e30  # that a table holds

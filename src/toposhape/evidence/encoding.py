@@ -17,7 +17,7 @@ import numpy as np
 
 from toposhape.arrays import Floats, Ints
 from toposhape.evidence.table import Evidence, Role
-from toposhape.files.labels import spelling_key
+from toposhape.labels import spelling_key
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

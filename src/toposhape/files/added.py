@@ -7,10 +7,11 @@ from collections.abc import Sequence
 import pyarrow as pa
 
 from toposhape.arrays import Bools
+from toposhape.columns import shortened, to_numpy, unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import listed, shortened, to_numpy, unused_name
 from toposhape.files.layer import Layer
+from toposhape.text import listed
 
 
 def added_names(added: Sequence[str], taken: Sequence[str]) -> dict[str, str]:

@@ -10,8 +10,8 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from toposhape.columns import distinct_names
 from toposhape.errors import InputError
-from toposhape.files.columns import distinct_names
 from toposhape.files.layer import Layer, table_reader
 from toposhape.files.wkb import to_shapely
 

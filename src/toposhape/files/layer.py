@@ -14,9 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
+from toposhape.columns import BATCH_ROWS, converted, to_arrow
 from toposhape.feedback import notice
-from toposhape.files.columns import BATCH_ROWS, converted, not_found, to_arrow
 from toposhape.files.wkb import linearised, type_codes
+from toposhape.text import not_found
 
 if TYPE_CHECKING:
     import pyproj

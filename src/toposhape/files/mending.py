@@ -5,10 +5,9 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
 from toposhape.compiled import inlined, kernel
-from toposhape.files.wkb import spans
+from toposhape.files.wkb import COLLECTION, LINE, MULTIPOLYGON, POINT, POLYGON, spans
 
-# ISO type codes, repeated here because the compile cache watches only the files that have kernels.
-_POINT, _LINE, _POLYGON, _MULTIPOLYGON, _COLLECTION, _ARC, _COMPOUND, _SURFACE, _TRIANGLE = 1, 2, 3, 6, 7, 8, 9, 15, 17
+_ARC, _COMPOUND, _SURFACE, _TRIANGLE = 8, 9, 15, 17  # further ISO type codes
 _MEMBERS = {4: [1], 5: [2], 6: [3], 7: [*range(1, 13), 15, 16, 17], 9: [2, 8], 10: [2, 8, 9], 11: [2, 8, 9]}
 _MEMBERS |= {12: [3, 10], 15: [3], 16: [17]}
 _MAY_HOLD = np.array([[member in _MEMBERS.get(kind, []) for member in range(18)] for kind in range(18)])
@@ -40,7 +39,7 @@ def _word(data: Ints, at: int, order: int) -> int:
 def _mend(data: Ints, starts: Ints, stops: Ints, flatten: bool) -> tuple[Bools, Bools, Bools]:
     damaged = np.zeros(len(starts), np.bool_)
     changed, curved = damaged.copy(), damaged.copy()
-    parents, left = np.full(_DEEPEST + 1, _COLLECTION), np.zeros(_DEEPEST + 1, np.int64)  # a stack of open collections
+    parents, left = np.full(_DEEPEST + 1, COLLECTION), np.zeros(_DEEPEST + 1, np.int64)  # a stack of open collections
     for row in range(len(starts)):
         at, stop, depth, joint, left[0] = starts[row], stops[row], 0, 0, starts[row] < stops[row]
         while depth >= 0 and at <= stop:
@@ -56,21 +55,21 @@ def _mend(data: Ints, starts: Ints, stops: Ints, flatten: bool) -> tuple[Bools, 
             if dimensions > 3 or kind > _TRIANGLE or not _MAY_HOLD[parents[depth], kind] or body + 4 > stop:
                 break
             if flatten and kind >= _SURFACE:
-                flat, changed[row] = code - kind + (_POLYGON if kind == _TRIANGLE else _MULTIPOLYGON), True
+                flat, changed[row] = code - kind + (POLYGON if kind == _TRIANGLE else MULTIPOLYGON), True
                 data[at + (1 if order else 4)], data[at + (2 if order else 3)] = flat & 255, flat >> 8 & 255
-            count, at = (1, body) if kind == _POINT else (_word(data, body, order), body + 4)
+            count, at = (1, body) if kind == POINT else (_word(data, body, order), body + 4)
             if kind == _ARC and count and (count < 3 or count % 2 == 0):
                 break
             left[depth] -= 1
             curved[row] |= _ARC <= kind < _SURFACE
-            if kind in (_POINT, _LINE, _ARC):
+            if kind in (POINT, LINE, _ARC):
                 if joint and parents[depth] == _COMPOUND and count and at + stride <= stop:
                     for byte in range(16):
                         changed[row] |= data[at + byte] != data[joint + byte]
                         data[at + byte] = data[joint + byte]
                 at += count * stride
                 joint = at - stride if count else 0
-            elif kind in (_POLYGON, _TRIANGLE):
+            elif kind in (POLYGON, _TRIANGLE):
                 while count and at + 4 <= stop:
                     at, count = at + 4 + _word(data, at, order) * stride, count - 1
                 if count:

@@ -5,38 +5,18 @@ from __future__ import annotations
 import codecs
 import math
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 
-from toposhape.errors import InputError, ToposhapeError
+from toposhape.errors import InputError
+from toposhape.labels import ClassMap
 
 if TYPE_CHECKING:
     import pyproj
 
 PathLike: TypeAlias = str | os.PathLike[str]
-ClassMap: TypeAlias = PathLike | Mapping[Any, Any]
 Wanted: TypeAlias = Literal["polygons", "lines", "points", "lines and points"]
-
-UNITS = {
-    "mm": 0.001,
-    "cm": 0.01,
-    "m": 1.0,
-    "km": 1000.0,
-    "in": 0.0254,
-    "ft": 0.3048,
-    "us-ft": 1200 / 3937,
-    "yd": 0.9144,
-}
-"""Metres in each unit that `units=` accepts."""
-
-_UNITS_IN_WORDS = {
-    "mm": "millimet(re|er)s?", "cm": "centimet(re|er)s?", "m": "met(re|er)s?", "km": "kilomet(re|er)s?",
-    "in": "inch(es)?", "ft": "foot|feet", "us-ft": "us-(foot|feet)", "yd": "yards?",
-}  # fmt: skip
-_ADDRESS = re.compile(r"[a-z][\w+]+:|.*\b(password|pwd)\s*=", re.IGNORECASE | re.DOTALL)
 
 
 class ReadKeywords(TypedDict, total=False):
@@ -114,40 +94,11 @@ class ReadOptions:
         except pyproj.exceptions.CRSError:
             raise InputError(f"{self.crs!r} is not a known CRS. Give `crs=` a code such as EPSG:27700.") from None
 
-    def metres_per_unit(self) -> float | None:
-        """The length of the unit that `units` names.
-
-        >>> ReadOptions(units="Feet").metres_per_unit(), ReadOptions(units=0.5).metres_per_unit()
-        (0.3048, 0.5)
-        """
-        if self.units is None:
-            return None
-        for symbol, metres in UNITS.items():
-            if re.fullmatch(f"{symbol}|{_UNITS_IN_WORDS[symbol]}", str(self.units).lower()):
-                return metres
-        try:
-            metres = float(self.units)
-        except ValueError:
-            metres = 0
-        if not 0 < metres < float("inf"):
-            raise InputError(
-                f"{self.units!r} is not a unit. Give `units=` one of {', '.join(UNITS)}, or a length in metres."
-            )
-        return metres
-
     def layers_among(self, names: Sequence[str]) -> list[str]:
         """The names that `layer` asks for. One of `names` may itself hold a comma."""
         if self.layer is None:
             return []
         return [self.layer] if self.layer in names else [name.strip() for name in self.layer.split(",")]
-
-
-def local_path(place: PathLike, error: type[ToposhapeError] = InputError) -> Path:
-    """A path on this machine. An address is refused without being repeated, since it may hold a password."""
-    path = Path(place)
-    if _ADDRESS.match(os.fspath(place)) and not path.anchor and not os.path.lexists(path.parts[0]):
-        raise error("That kind of address is not supported. Give the path of a file.")
-    return path
 
 
 def _is_box(corners: Sequence[float]) -> bool:

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from toposhape.arrays import Bools
+from toposhape.columns import is_bytes, plain_type
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.class_map import read_class_map
 from toposhape.files.layer import Layer, serialised
 from toposhape.files.options import ReadOptions
 from toposhape.files.sidecars import dataset_files
 from toposhape.files.sql import rows_where
+from toposhape.labels import LabelEncoder, Labels, read_class_map
+from toposhape.text import listed
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
@@ -71,3 +76,23 @@ class Source(Layer):
         for batch in self.batches() if self.in_memory else ():
             digest.update(serialised(batch))
         return digest.hexdigest()
+
+
+def read_labels(sources: Sequence[Source], column: str | None) -> Labels:
+    """The labels in a column of some maps, renamed by their class map, with stray spellings merged."""
+    encoder, columns = LabelEncoder(sources[0].options.exact_labels), [_label_field(each, column) for each in sources]
+    for source, field in zip(sources, columns, strict=True):
+        encoder.add(field.name, source.values(field.name), source.class_map)
+    if (class_map := sources[0].class_map) and not encoder.renamed_any:
+        notice(f"The class map changes nothing: column {columns[0].name!r} has none of {listed(class_map, 5)}.")
+    return encoder.labels(plain_type(columns[0].type))
+
+
+def _label_field(source: Source, column: str | None) -> pa.Field:
+    name = source.label_column(column)
+    if name is None:
+        raise InputError(f"Name the column of labels with `label=`. {source.name} has: {listed(source.attributes)}.")
+    field = source.schema.field(name)
+    if pa.types.is_nested(plain_type(field.type)) or is_bytes(plain_type(field.type)):
+        raise InputError(f"Column {name!r} holds {field.type}, not labels. Give `label=` a column of text or numbers.")
+    return field

@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools
+from toposhape.columns import as_text, plain_type
 from toposhape.errors import InputError
-from toposhape.files.columns import as_text, not_found, plain_type
 from toposhape.files.layer import Layer
+from toposhape.text import not_found
 
 _TEXT_OR_NAME = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|\b([^\W\d]\w*)\b(?!\s*\()""")
 _THEN_A_BOUND = re.compile(r"\s*([<>]=?|(not\s+)?between)\s*[-+]?[\d.]", re.IGNORECASE)

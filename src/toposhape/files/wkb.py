@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array, Ints
-from toposhape.files.columns import to_arrow
+from toposhape.columns import to_arrow
 
 # ISO type codes. Z adds 1000, M adds 2000.
 POINT, LINE, POLYGON, MULTIPOINT, MULTILINE, MULTIPOLYGON, COLLECTION = range(1, 8)

@@ -9,20 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
+from toposhape.columns import to_arrow
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files import MapLike, WriteKeywords, read_labels, to_arrow
+from toposhape.files import MapLike, WriteKeywords, read_labels
 from toposhape.files.added import latest, latest_prediction, read_flags
-from toposhape.files.class_map import class_names, label_text
-from toposhape.files.columns import listed
 from toposhape.geometry.boxes import hilbert_keys
 from toposhape.keywords import checks_keywords
+from toposhape.labels import class_names, label_text
 from toposhape.metrics.acceptance import Candidates, check_accuracy
 from toposhape.metrics.intervals import CONFIDENCE, interval
 from toposhape.metrics.randomness import is_clumped, is_favoured, is_lopsided, is_skewed
 from toposhape.pipeline import LabelLike, Map, deliver, open_input
 from toposhape.pipeline.predictions import GIVEN, LEARNT, REVIEWED, read_confidence, read_origins
-from toposhape.text import percent, percent_range, table
+from toposhape.text import listed, percent, percent_range, table
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame

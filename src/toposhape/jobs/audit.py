@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Unpack, overload
 import numpy as np
 import pyarrow as pa
 
-from toposhape.files import MapLike, to_arrow
+from toposhape.columns import to_arrow
+from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
 from toposhape.models import ModelLike, chosen_model
 from toposhape.models.audit.judging import ErrorEstimate, judge

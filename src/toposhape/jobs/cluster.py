@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
+from toposhape.columns import to_arrow
 from toposhape.errors import InputError
-from toposhape.files import MapLike, WriteKeywords, to_arrow
+from toposhape.files import MapLike, WriteKeywords
 from toposhape.keywords import checks_keywords
 from toposhape.limits import MAX_CLASSES
 from toposhape.models.clustering import CLEAR_SILHOUETTE, find_clusters, shape_features

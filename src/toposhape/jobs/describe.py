@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats
+from toposhape.columns import to_arrow
 from toposhape.descriptors.resampling import DEFAULT_POINTS
 from toposhape.descriptors.sets import families_of, measure_set
-from toposhape.files import MapLike, to_arrow
+from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
 from toposhape.pipeline import JobKeywords, deliver_outputs, open_input
 from toposhape.pipeline.notes import note_column

@@ -9,10 +9,10 @@ import numpy as np
 
 from toposhape.arrays import Bools
 from toposhape.files import MapLike, ReadKeywords, Source
-from toposhape.files.class_map import class_names
 from toposhape.files.wkb import LINES, POINTS
 from toposhape.geometry import Note, read_boxes
 from toposhape.keywords import checks_keywords
+from toposhape.labels import class_names
 from toposhape.limits import DEFAULT_GAP
 from toposhape.models import Model, load
 from toposhape.pipeline import Map, open_input

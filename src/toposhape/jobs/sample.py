@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Unpack, overload
 import numpy as np
 
 from toposhape.arrays import Bools
+from toposhape.columns import to_arrow
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
-from toposhape.files import MapLike, WriteKeywords, to_arrow
+from toposhape.files import MapLike, WriteKeywords
 from toposhape.files.added import latest_prediction
 from toposhape.keywords import checks_keywords
 from toposhape.metrics.acceptance import advised_sample, check_accuracy, smallest_sample

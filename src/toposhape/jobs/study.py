@@ -11,13 +11,13 @@ from toposhape.descriptors.report import report_families
 from toposhape.descriptors.sets import measure_families
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.class_map import class_names
-from toposhape.files.columns import listed
 from toposhape.geometry import Rings
+from toposhape.labels import class_names
 from toposhape.models.classical.model import labelled_polygons
 from toposhape.models.classical.study_tables import Examples, comparison, report_tables
 from toposhape.pipeline import Map
 from toposhape.pipeline.sampling import training_sample, with_taught_classes
+from toposhape.text import listed
 
 MOST_CLASSES = 100  # the separability tables grow as its square
 

@@ -10,13 +10,13 @@ from toposhape.choices import check_choice
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadKeywords, check_path
-from toposhape.files.columns import listed
 from toposhape.keywords import checks_keywords
 from toposhape.models import METHODS, Model, ModelLike, chosen_model
 from toposhape.models.learning import adapted, learn
 from toposhape.models.methods import MethodKeywords, take_settings
 from toposhape.pipeline import EvidenceKeywords, LabelLike, Map, MeasureKeywords, open_input
 from toposhape.pipeline.area import nothing_in_area
+from toposhape.text import listed
 
 
 class TrainKeywords(MeasureKeywords, EvidenceKeywords, MethodKeywords, total=False):

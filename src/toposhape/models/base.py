@@ -9,7 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array, Bools, Floats, Ints
-from toposhape.files import MapLike, to_arrow
+from toposhape.columns import to_arrow
+from toposhape.files import MapLike
 from toposhape.keywords import checks_keywords
 from toposhape.models.notices import announce_drift
 from toposhape.models.storage import ModelFile, write_model

@@ -7,8 +7,8 @@ import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
 from toposhape.feedback import notice
-from toposhape.files.class_map import class_names
-from toposhape.files.columns import listed
+from toposhape.labels import class_names
+from toposhape.text import listed
 from toposhape.tiles import Bundle
 
 MATCH_CODES = "Match them with `class_map=`, or leave out `model=`."

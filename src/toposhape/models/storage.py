@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from toposhape.address import local_path
 from toposhape.arrays import Array, Ints
 from toposhape.errors import ModelError
 from toposhape.files import atomic_path
-from toposhape.files.options import local_path
 from toposhape.limits import MAX_CLASSES, MAX_MODEL_BYTES
 from toposhape.models.migrations import from_format_1
 

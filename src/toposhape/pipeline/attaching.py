@@ -9,6 +9,7 @@ import pyproj
 import shapely
 
 from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.columns import text_array, to_numpy
 from toposhape.errors import InputError
 from toposhape.evidence import Evidence, Measure, Role
 from toposhape.evidence.attributes import attribute_columns, categories, gives_away
@@ -16,7 +17,7 @@ from toposhape.evidence.joining import REACH, spatial_join
 from toposhape.evidence.marks import Marks
 from toposhape.evidence.table import Column
 from toposhape.feedback import notice, progress
-from toposhape.files import Source, read_labels, text_array, to_numpy
+from toposhape.files import Source, read_labels
 from toposhape.files.reading.drawings import layer_column
 from toposhape.files.wkb import to_shapely
 from toposhape.geometry import Rings, read_rings

@@ -10,10 +10,10 @@ import shapely
 from toposhape.arrays import Array, Bools
 from toposhape.feedback import notice
 from toposhape.files import Source
-from toposhape.files.columns import listed
 from toposhape.files.reading.drawings import layer_column
 from toposhape.geometry import MetricFrame
 from toposhape.linework import Verdict, judge_layers
+from toposhape.text import listed
 
 _MOST_SINGLE_BLOCKS = 50  # beyond this, a drawing has a block for each feature, and those are no kinds
 

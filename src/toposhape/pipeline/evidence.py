@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import shapely
 
+from toposhape.columns import unused_name
 from toposhape.errors import InputError
 from toposhape.evidence import Encoder, Evidence
 from toposhape.evidence.encoding import type_key
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadOptions, Source, open_map
-from toposhape.files.columns import listed, not_found, unused_name
+from toposhape.text import listed, not_found
 
 if TYPE_CHECKING:
     from toposhape.pipeline.map import Map

@@ -7,12 +7,13 @@ import pyarrow as pa
 import shapely
 
 from toposhape.arrays import Array, Ints
-from toposhape.files import Source, table_source, text_array, to_arrow
-from toposhape.files.class_map import class_names
+from toposhape.columns import text_array, to_arrow
+from toposhape.files import Source, table_source
 from toposhape.files.wkb import linearised
 from toposhape.geometry import Note
 from toposhape.geometry.reading import to_wkb
 from toposhape.geometry.rings import NOTE_TEXT
+from toposhape.labels import class_names
 from toposhape.pipeline.map import Map
 from toposhape.topology import Faults, Kind
 

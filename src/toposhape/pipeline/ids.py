@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
+from toposhape.columns import plain_type, to_arrow, to_numpy
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files import Source, to_arrow, to_numpy
-from toposhape.files.columns import listed, plain_type
+from toposhape.files import Source
+from toposhape.text import listed
 
 _LOOKS_LIKE_IDS = re.compile(r"id|fid|toid|uuid|guid|gml_?id|lokaal_?id|object_?id|feature_?id", re.IGNORECASE)
 

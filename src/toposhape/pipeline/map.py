@@ -11,14 +11,16 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array, Bools, Floats, Ints
+from toposhape.columns import to_arrow
 from toposhape.errors import InputError
 from toposhape.evidence import Evidence
-from toposhape.files import Labels, Output, Source, read_labels, to_arrow
+from toposhape.files import Output, Source, read_labels
 from toposhape.files.sql import rows_where
 from toposhape.files.wkb import LINES, POINTS, type_codes
 from toposhape.geometry import MetricFrame, metric_frame, read_boxes, read_rings
 from toposhape.geometry.fingerprints import shape_fingerprints
 from toposhape.geometry.metric import telling_rows
+from toposhape.labels import Labels
 from toposhape.pipeline.area import meets_box, nothing_in_area
 from toposhape.pipeline.evidence import Given, evidence_for
 from toposhape.pipeline.notes import announce_notes

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
+from toposhape.columns import text_array, to_arrow
 from toposhape.feedback import notice
-from toposhape.files import text_array, to_arrow
 from toposhape.geometry import Note
 from toposhape.geometry.rings import NOTE_TEXT
 

@@ -7,8 +7,9 @@ from typing import Any, TypeAlias, Unpack, cast
 import numpy as np
 
 from toposhape.arrays import Array
+from toposhape.columns import unused_name
 from toposhape.errors import InputError
-from toposhape.files import MapLike, Output, ReadKeywords, ReadOptions, Source, WriteKeywords, open_map, unused_name
+from toposhape.files import MapLike, Output, ReadKeywords, ReadOptions, Source, WriteKeywords, open_map
 from toposhape.files.wkb import AREAS, LINES, type_codes
 from toposhape.pipeline.evidence import EvidenceKeywords, open_evidence, take_keywords
 from toposhape.pipeline.ids import announce_repeated_ids

@@ -7,12 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
+from toposhape.columns import plain_type, text_array, to_arrow
 from toposhape.feedback import notice
-from toposhape.files import text_array, to_arrow
-from toposhape.files.class_map import class_names
-from toposhape.files.columns import listed, plain_type
-from toposhape.files.labels import spelling_key, typed_labels
+from toposhape.labels import class_names, spelling_key, typed_labels
 from toposhape.pipeline.map import Map
+from toposhape.text import listed
 
 
 def own_codes(map: Map, classes: pa.Array, given: Ints | None) -> Callable[[slice, Ints], dict[str, pa.Array]]:

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.files import Source, text_array, to_arrow, to_numpy
+from toposhape.columns import text_array, to_arrow, to_numpy
+from toposhape.files import Source
 from toposhape.files.added import companion
-from toposhape.files.class_map import class_names
+from toposhape.labels import class_names
 from toposhape.pipeline.notes import note_column
 
 # "learnt" is a prediction by a model that learnt the code, and "accepted" one that a checked sample vouches for.

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
+from toposhape.columns import to_arrow
 from toposhape.feedback import inform
-from toposhape.files import to_arrow
 from toposhape.geometry.boxes import hilbert_keys
 from toposhape.pipeline.evidence import check_evidence_meets
 from toposhape.pipeline.map import Map

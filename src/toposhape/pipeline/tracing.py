@@ -10,16 +10,18 @@ import pyproj
 import shapely
 
 from toposhape.arrays import Array, Bools, Ints
+from toposhape.columns import text_array, to_arrow, unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
-from toposhape.files import Labels, Source, read_labels, table_source, text_array, to_arrow, unused_name
-from toposhape.files.columns import listed
+from toposhape.files import Source, read_labels, table_source
 from toposhape.files.reading.drawings import layer_column
 from toposhape.files.wkb import to_shapely
+from toposhape.labels import Labels
 from toposhape.limits import DEFAULT_GAP, MAX_GAP
 from toposhape.linework import CONFLICTING, UNLABELLED, FaceCodes, find_faces, label_faces
 from toposhape.pipeline.area import nothing_in_area
 from toposhape.pipeline.map import Map
+from toposhape.text import listed
 
 _SLOW_ROWS = 200_000
 

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import shapely
 
 from toposhape.arrays import Array, Floats, Ints
+from toposhape.columns import to_arrow, to_numpy
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
-from toposhape.files import MapLike, Source, open_map, to_arrow, to_numpy
+from toposhape.files import MapLike, Source, open_map
 from toposhape.files.layer import Spool
 from toposhape.files.reading.merging import merged
 from toposhape.geometry import Rings

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toposhape.arrays import Floats, Ints
+from toposhape.columns import as_text, to_arrow, to_numpy
 from toposhape.errors import InputError
 from toposhape.feedback import progress
-from toposhape.files import Source, to_arrow, to_numpy
-from toposhape.files.columns import as_text
+from toposhape.files import Source
 from toposhape.geometry import MetricFrame, Rings, read_boxes, read_rings
 from toposhape.geometry.boxes import overlapping
 from toposhape.pipeline import Map

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from toposhape.columns import as_text, text_array
 from toposhape.feedback import notice
-from toposhape.files import text_array
-from toposhape.files.columns import as_text
 from toposhape.geometry import Rings, read_rings
 from toposhape.jobs.check import Verdict
 from toposhape.pipeline.view import MapView

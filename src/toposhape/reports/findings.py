@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.files.class_map import class_names
+from toposhape.labels import class_names
 from toposhape.pipeline.view import MapView
 
 LEAST_DOUBT = 0.01

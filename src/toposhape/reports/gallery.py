@@ -7,12 +7,12 @@ import shapely
 
 from toposhape.arrays import Floats, Ints
 from toposhape.files import MapLike, ReadKeywords, read_labels
-from toposhape.files.class_map import class_names
 from toposhape.geometry import Rings
 from toposhape.geometry.hull import smallest_rectangle
 from toposhape.geometry.rings import in_local_metres
 from toposhape.jobs.cluster import Grouping, measure_shapes
 from toposhape.keywords import checks_keywords
+from toposhape.labels import class_names
 from toposhape.palette import class_colours
 from toposhape.pipeline import open_input
 from toposhape.reports.page import Page, render

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from toposhape.columns import to_arrow
 from toposhape.descriptors.shape import SHAPE
 from toposhape.feedback import notice
-from toposhape.files import to_arrow
 from toposhape.pipeline.predictions import ORIGINS
 from toposhape.pipeline.view import MapView
 from toposhape.reports.excerpt import Excerpt

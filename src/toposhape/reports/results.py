@@ -6,14 +6,15 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
+from toposhape.columns import as_text, to_numpy
 from toposhape.errors import InputError
-from toposhape.files import Source, read_labels, to_numpy
+from toposhape.files import Source, read_labels
 from toposhape.files.added import companion, latest_prediction
-from toposhape.files.class_map import class_names
-from toposhape.files.columns import as_text, listed
+from toposhape.labels import class_names
 from toposhape.pipeline import Map
 from toposhape.pipeline.predictions import GIVEN, read_origins
 from toposhape.pipeline.view import MapView
+from toposhape.text import listed
 
 
 def view_of(map: Map, predicted: str | None = None) -> tuple[MapView, str]:

@@ -11,10 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
+from toposhape.columns import text_array
 from toposhape.errors import InputError
-from toposhape.files import Labels, text_array
-from toposhape.files.class_map import class_names
-from toposhape.files.labels import spelling_key
+from toposhape.labels import Labels, class_names, spelling_key
 from toposhape.limits import MAX_CLASSES
 from toposhape.pipeline.predictions import REVIEWED
 from toposhape.reviewing.editions import Edition

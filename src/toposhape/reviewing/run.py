@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
+from toposhape.columns import as_text
 from toposhape.files import MapLike, Output, WriteKeywords
-from toposhape.files.class_map import class_names
-from toposhape.files.columns import as_text
 from toposhape.keywords import checks_keywords
+from toposhape.labels import class_names
 from toposhape.models import Model, ModelLike, chosen_model
 from toposhape.pipeline import EvidenceKeywords, LabelLike, Map, MeasureKeywords, open_input
 from toposhape.reports.about import heard_warnings

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.feedback import notice
-from toposhape.files import Labels, Output, Result
-from toposhape.files.class_map import class_names
+from toposhape.files import Output, Result
+from toposhape.labels import Labels, class_names
 from toposhape.models.learning import learn
 from toposhape.models.network import NetworkModel
 from toposhape.pipeline import Predictions

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Ints
+from toposhape.columns import to_arrow
 from toposhape.errors import InputError
-from toposhape.files import to_arrow
 from toposhape.pipeline import Predictions
 from toposhape.pipeline.predictions import ACCEPTED, GIVEN, ORIGINS, PREDICTED, REVIEWED, likeliest, widened
 from toposhape.pipeline.view import MapView

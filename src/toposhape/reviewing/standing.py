@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from toposhape.arrays import Bools, Ints
-from toposhape.files.class_map import class_names
+from toposhape.labels import class_names
 from toposhape.pipeline import Predictions
 from toposhape.pipeline.predictions import likeliest
 from toposhape.pipeline.view import MapView

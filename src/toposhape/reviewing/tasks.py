@@ -10,10 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Ints
+from toposhape.columns import text_array, to_arrow
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
-from toposhape.files import Labels, read_labels, text_array, to_arrow
+from toposhape.files import read_labels
 from toposhape.files.added import companion, latest, latest_prediction, read_flags
+from toposhape.labels import Labels
 from toposhape.models import Model, load
 from toposhape.models.notices import announce_unknown_codes
 from toposhape.pipeline import Map, Predictions

@@ -8,13 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from toposhape.columns import as_text, is_text, plain_type, to_arrow, to_numpy, unused_name
 from toposhape.errors import OutputError
-from toposhape.files.columns import as_text, is_text, listed, plain_type, to_arrow, to_numpy, unused_name
 from toposhape.files.gdal import STORED_NAME
 from toposhape.files.layer import Layer
 from toposhape.files.postgis.catalog import srid_of, type_sql
 from toposhape.files.postgis.connection import Transaction, identifier
 from toposhape.files.postgis.types import NATIVE, Storage, origin_of, storage_for
+from toposhape.text import listed
 
 NAME_BYTES = 63
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")

@@ -10,15 +10,16 @@ from itertools import count
 from pathlib import Path
 
 from toposhape.address import Address
+from toposhape.columns import shortened
 from toposhape.errors import OutputError
 from toposhape.feedback import notice
-from toposhape.files.columns import listed, shortened
 from toposhape.files.layer import Layer
 from toposhape.files.postgis.catalog import Table, TableName, dependants_of, find_table, identity
 from toposhape.files.postgis.connection import Transaction, identifier, transaction
 from toposhape.files.postgis.draft import NAME_BYTES, Draft
 from toposhape.files.source import Source
 from toposhape.files.writing.output import Output
+from toposhape.text import listed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pyarrow as pa
 
 from toposhape.address import Address
+from toposhape.columns import BATCH_ROWS, converted
 from toposhape.errors import InputError
 from toposhape.feedback import notice, progress
-from toposhape.files.columns import BATCH_ROWS, converted, listed, not_found
 from toposhape.files.gdal import STORED_NAME
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions, Wanted
@@ -17,6 +17,7 @@ from toposhape.files.postgis.condition import server_conditions
 from toposhape.files.postgis.connection import Transaction, identifier, literal, transaction
 from toposhape.files.postgis.types import NATIVE, origin_metadata
 from toposhape.files.sql import Expression
+from toposhape.text import listed, not_found
 
 _DECLARED = {"polygons": ("Polygon", "Surface"), "lines": ("String", "Curve"), "points": ("Point",)}
 _DECIMAL_DIGITS = 38

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from toposhape.files.columns import as_text, is_bytes, is_text, plain_type, to_numpy
+from toposhape.columns import as_text, is_bytes, is_text, plain_type, to_numpy
 from toposhape.files.postgis.catalog import Column
 
 _ORIGIN = b"toposhape:postgresql"

@@ -9,14 +9,15 @@ from typing import TypeAlias
 
 import numpy as np
 
+from toposhape.columns import text_array
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import listed, not_found, text_array
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions, Wanted
 from toposhape.files.reading.finding import MapFile, format_of
 from toposhape.files.reading.parquet import read_parquet
 from toposhape.files.wkb import AREAS, LINES, POINTS, type_codes
+from toposhape.text import listed, not_found
 
 Found: TypeAlias = tuple[Layer, MapFile]
 _Choose: TypeAlias = Callable[[Mapping[str, str | None]], Mapping[str, str]]
@@ -67,7 +68,7 @@ def _read(file: MapFile, options: ReadOptions, wanted: Wanted, choose: _Choose, 
     elif kind == "drawing":
         from toposhape.files.reading.drawings import read_drawing
 
-        yield read_drawing(path, options, wanted, spool)
+        yield read_drawing(path, options)
     else:
         from toposhape.files.reading import gdal_layer, geojson, gml, profiled
 

@@ -15,14 +15,15 @@ import pyarrow.csv
 import pyproj
 import shapely
 
+from toposhape.columns import BATCH_ROWS, converted, distinct_names, to_numpy
 from toposhape.errors import InputError
-from toposhape.files.columns import BATCH_ROWS, converted, distinct_names, listed, to_numpy
 from toposhape.files.gdal import DATE_TIME
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions
 from toposhape.files.reading.finding import GEOMETRY_TEXT, head
 from toposhape.files.reading.retyping import with_exact_types, with_timestamps
 from toposhape.files.sidecars import sidecar
+from toposhape.text import listed
 
 TYPES = {
     "Integer": pa.int32(),

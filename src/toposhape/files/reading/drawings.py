@@ -1,18 +1,46 @@
-"""A CAD drawing as a layer."""
+"""A CAD drawing as one layer, in which the drawing's own layers are a column."""
 
 from dataclasses import replace
 from pathlib import Path
 
-from toposhape.files import drawings
-from toposhape.files.layer import Layer, Spool, table_reader
-from toposhape.files.options import ReadOptions, Wanted
+import numpy as np
+import pyarrow as pa
+
+from toposhape.feedback import notice
+from toposhape.files.layer import Layer, table_reader
+from toposhape.files.options import ReadOptions
+from toposhape.text import not_found
+from toposhape.units import UNITS, metres_in
 
 
-def read_drawing(path: Path, options: ReadOptions, wanted: Wanted, spool: Spool) -> Layer:
-    """Every entity of the model, on the layers that `options` names."""
-    table, unit, hidden = drawings.read_drawing(path, options)
-    layer = Layer(path.stem, table.schema, "geometry", None, len(table), table_reader(table))
-    return replace(layer, metres_per_unit=unit, is_drawing=True, hidden_layers=tuple(hidden.items()))
+def read_drawing(path: Path, options: ReadOptions) -> Layer:
+    """What a CAD program shows of the model, or else the layers that `options` names, hidden or not."""
+    from toposhape.drawings.units import believable_unit
+
+    if path.suffix.lower() == ".dxf":
+        from toposhape.drawings.dxf import read_dxf
+
+        named = [options.layer, *options.layers_among([])] if options.layer else []
+        table, unit, hidden = read_dxf(path, options.encoding, metres_in(options.units), named)
+    else:
+        from toposhape.drawings.dgn import read_dgn
+
+        (table, unit), hidden = read_dgn(path, options.encoding), {}
+    if options.crs is None and options.units is None:
+        stated, unit = unit, believable_unit(path.name, unit, table["geometry"])
+        if unit == stated and unit not in (None, "m"):
+            notice(f"{path.name} says that it is drawn in {unit}. If it is not, give `units=`.")
+    drawing = Layer(path.stem, table.schema, "geometry", None, len(table), table_reader(table))
+    drawing = replace(drawing, metres_per_unit=UNITS.get(unit or ""), is_drawing=True)
+    if options.layer is None:
+        return replace(drawing, hidden_layers=tuple(hidden.items()))
+    names = table[layer_column(drawing)].cast(pa.string()).to_pylist()
+    present = sorted({*names, *hidden} - {None})
+    spelling = {name.casefold(): name for name in present}  # CAD ignores the case of names
+    chosen = {spelling.get(name.casefold(), name) for name in options.layers_among(present)}
+    if missing := chosen.difference(present):
+        raise not_found(path.name, "layer", min(missing), present)
+    return drawing.filtered(np.array([name in chosen for name in names], bool))
 
 
 def layer_column(drawing: Layer) -> str:

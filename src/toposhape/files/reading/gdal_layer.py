@@ -14,15 +14,17 @@ import pyogrio
 import pyproj
 from pyogrio.errors import GeometryError
 
+from toposhape.columns import BATCH_ROWS, distinct_names, unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import BATCH_ROWS, distinct_names, listed, unused_name
 from toposhape.files.gdal import STORED_NAME, cut_short, gdal_calls, gdal_path
 from toposhape.files.layer import UNIT_KEY, Layer, Spool
 from toposhape.files.options import ReadOptions
 from toposhape.files.reading.finding import head
 from toposhape.files.reading.retyping import with_timestamps
 from toposhape.files.sidecars import sidecar
+from toposhape.text import listed
+from toposhape.units import metres_in
 
 _DATABASES = {  # a query for the layers of each, and the value that marks one with geometry
     ".gpkg": ("SELECT table_name, data_type FROM gpkg_contents", "features"),
@@ -86,7 +88,7 @@ def streamed(path: Path, name: str | None, **choices: Any) -> Layer:
         with opened(**(chosen if is_selective else {})) as part:
             yield from part.read(columns)
 
-    unit = ReadOptions(units=(info["layer_metadata"] or {}).get(UNIT_KEY)).metres_per_unit()
+    unit = metres_in((info["layer_metadata"] or {}).get(UNIT_KEY))
     with opened() as layer:
         id_column = layer.schema.names[0] if suffix in _DATABASES else None
         return replace(layer, row_count=row_count, read=read, id_column=id_column, metres_per_unit=unit)

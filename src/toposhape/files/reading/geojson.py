@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import shapely
 
+from toposhape.columns import as_text, text_array, unused_name
 from toposhape.feedback import notice
-from toposhape.files.columns import as_text, text_array, unused_name
 from toposhape.files.gdal import cut_short
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from toposhape.columns import converted, is_bytes, plain_type, unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import converted, is_bytes, listed, plain_type, unused_name
 from toposhape.files.layer import Layer
+from toposhape.text import listed
 
 
 def merged(name: str, layers: Sequence[Layer]) -> Layer:

@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pyarrow as pa
 
-from toposhape.address import Address, is_address
+from toposhape.address import Address, is_address, local_path
+from toposhape.columns import text_array, unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.columns import text_array, unused_name
 from toposhape.files.layer import Layer, table_reader
-from toposhape.files.options import UNITS, PathLike, ReadOptions, Wanted, local_path
+from toposhape.files.options import PathLike, ReadOptions, Wanted
 from toposhape.files.reading.choosing import choose_layers
 from toposhape.files.reading.finding import find_maps, plain_files
 from toposhape.files.reading.merging import merged
 from toposhape.files.reading.retyping import with_exact_types
 from toposhape.files.source import Source
+from toposhape.units import UNITS, metres_in
 
 if TYPE_CHECKING:
     import pyproj
@@ -135,7 +136,7 @@ def _with_layer_names(layers: list[Layer]) -> tuple[list[Layer], str]:
 
 def _placed(layer: Layer, options: ReadOptions) -> Layer:
     """The layer in the CRS and units that the user gave, or else in its own."""
-    crs, metres_per_unit = options.given_crs(), options.metres_per_unit()
+    crs, metres_per_unit = options.given_crs(), metres_in(options.units)
     if crs is not None and layer.crs is not None and not crs.equals(layer.crs, ignore_axis_order=True):
         notice(f"Reading {layer.name!r} as {crs.name}, as `crs=` says, although it is labelled {layer.crs.name}.")
     crs = crs or layer.crs

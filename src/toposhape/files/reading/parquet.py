@@ -10,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from toposhape.columns import BATCH_ROWS, converted, is_bytes, plain_type, to_numpy
 from toposhape.errors import InputError
-from toposhape.files.columns import BATCH_ROWS, converted, is_bytes, plain_type, to_numpy
 from toposhape.files.layer import UNIT_KEY, Layer
-from toposhape.files.options import ReadOptions
+from toposhape.units import metres_in
 
 _DEFAULT_CRS = "OGC:CRS84"  # where the metadata has no "crs" at all; null means unknown
 
@@ -58,7 +58,7 @@ def read_parquet(path: Path) -> Layer:
                     batch = batch.set_column(columns.index(name), field, converted(wkb, field.type))
                 yield batch
 
-    unit = ReadOptions(units=schema.metadata.get(UNIT_KEY.encode(), b"").decode() or None).metres_per_unit()
+    unit = metres_in(schema.metadata.get(UNIT_KEY.encode(), b"").decode() or None)
     derived = tuple(boxes.intersection(schema.names))
     return Layer(path.stem, schema, geo["primary_column"], crs, row_count, read, None, unit, derived_columns=derived)
 

@@ -13,7 +13,6 @@ import pyproj
 
 from toposhape.arrays import Array, Bools
 from toposhape.errors import InputError
-from toposhape.files.columns import not_found
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions
 from toposhape.files.reading.finding import MapFile, format_of, head
@@ -22,6 +21,7 @@ from toposhape.files.reading.merging import merged
 from toposhape.files.reading.profiles import PROFILES, Profile
 from toposhape.files.sql import Expression, rows_where
 from toposhape.files.wkb import AREAS, type_codes
+from toposhape.text import not_found
 
 
 def read_profiled(name: str, files: Iterable[MapFile], options: ReadOptions) -> Layer:

@@ -12,11 +12,12 @@ from pathlib import Path
 
 import filelock
 
+from toposhape.address import local_path
 from toposhape.errors import OutputError
-from toposhape.files.class_map import class_map_file
-from toposhape.files.options import PathLike, local_path
+from toposhape.files.options import PathLike
 from toposhape.files.sidecars import SIDECARS, dataset_files, prj_twin, sidecar
 from toposhape.files.source import Source
+from toposhape.labels import class_map_file
 
 
 def check_path(out: PathLike, inputs: Iterable[Source] = (), *, overwrite: bool) -> None:

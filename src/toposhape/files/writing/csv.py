@@ -5,12 +5,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from toposhape.columns import as_text, is_text, plain_type, unused_name
 from toposhape.feedback import notice
-from toposhape.files.columns import as_text, is_text, listed, plain_type, unused_name
 from toposhape.files.gdal import is_date_time
 from toposhape.files.layer import Layer
 from toposhape.files.options import PathLike
 from toposhape.files.wkb import to_shapely
+from toposhape.text import listed
 
 # After a sign, only these make a formula. "+44 1793" and "-1/A" are none.
 _CALL = r"\pL[\pL\d._]*\s*\(|[|!\[\"{]"  # of a function, a program or another sheet

@@ -8,13 +8,13 @@ import numpy as np
 import pyarrow as pa
 import shapely
 
+from toposhape.columns import as_text, unused_name
+from toposhape.drawings.units import INSUNITS
 from toposhape.feedback import notice
-from toposhape.files.columns import as_text, unused_name
-from toposhape.files.drawings.units import INSUNITS
 from toposhape.files.layer import Layer
-from toposhape.files.options import UNITS
 from toposhape.files.wkb import to_shapely
 from toposhape.palette import class_colours
+from toposhape.units import UNITS
 
 _NOT_IN_NAMES = re.compile(r'[<>/\\":;?*|=,`\'\x00-\x1f\x7f-\x9f\U00010000-\U0010ffff]')
 _NO_CLASS = "0"  # the layer that every drawing has

@@ -10,10 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats
+from toposhape.columns import as_text, is_bytes, is_text, plain_type, to_numpy, unused_name
 from toposhape.errors import OutputError
-from toposhape.files.columns import as_text, is_bytes, is_text, listed, plain_type, to_numpy, unused_name
 from toposhape.files.gdal import DATE_TIME, is_date_time
 from toposhape.files.layer import Layer, Spool
+from toposhape.text import listed
 
 Values: TypeAlias = Callable[[], Iterator[pa.Array]]
 Choice: TypeAlias = tuple[pa.DataType | None, str | None]

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyogrio
 
+from toposhape.columns import to_numpy, unused_name
 from toposhape.errors import InputError, OutputError
 from toposhape.feedback import notice
-from toposhape.files.columns import to_numpy, unused_name
 from toposhape.files.gdal import STORED_NAME, gdal_calls, is_date_time
 from toposhape.files.layer import Layer
 from toposhape.files.mending import mended

@@ -8,8 +8,8 @@ from typing import Any
 import pyarrow as pa
 import shapely
 
+from toposhape.columns import as_text
 from toposhape.feedback import notice
-from toposhape.files.columns import as_text
 from toposhape.files.layer import Layer
 from toposhape.files.wkb import to_shapely
 

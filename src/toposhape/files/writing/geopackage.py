@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from toposhape.columns import as_text
 from toposhape.errors import OutputError
-from toposhape.files.columns import as_text
 from toposhape.files.layer import Layer
 from toposhape.files.reading.finding import head
 from toposhape.files.wkb import AREAS

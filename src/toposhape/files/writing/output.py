@@ -10,18 +10,19 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from toposhape.address import Address, is_address
+from toposhape.address import Address, is_address, local_path
+from toposhape.columns import unused_name
 from toposhape.errors import OutputError
 from toposhape.feedback import notice
-from toposhape.files.columns import listed, unused_name
 from toposhape.files.gdal import writable_path
 from toposhape.files.layer import Layer
-from toposhape.files.options import PathLike, ReadKeywords, local_path
+from toposhape.files.options import PathLike, ReadKeywords
 from toposhape.files.reading.finding import PARQUET, may_hold_maps
 from toposhape.files.sidecars import dataset_files, prj_twin, sidecar
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path
 from toposhape.files.writing.parquet import write_parquet
+from toposhape.text import listed
 
 if TYPE_CHECKING:
     from toposhape.files.writing.formats import Format

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from toposhape.files.columns import is_text, plain_type
+from toposhape.columns import is_text, plain_type
 from toposhape.files.layer import UNIT_KEY, Layer
 from toposhape.files.reading.parquet import ROWS_KEY
 

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools
+from toposhape.columns import BATCH_ROWS, to_arrow
 from toposhape.feedback import progress
 from toposhape.files.added import added_names
-from toposhape.files.columns import BATCH_ROWS, to_arrow
 from toposhape.files.layer import Layer
 from toposhape.files.options import PathLike
 from toposhape.files.source import Source

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array, Floats, Ints
+from toposhape.columns import text_array
 from toposhape.evidence import Encoder, Evidence, Role
 from toposhape.evidence.encoding import Ramp
-from toposhape.files import text_array
 from toposhape.threads import in_chunks
 from toposhape.tiles import Bundle, Polygons, Program
 

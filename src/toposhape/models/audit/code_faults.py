@@ -13,8 +13,7 @@ import numpy as np
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files import check_spares
-from toposhape.files.class_map import class_names, label_text
-from toposhape.files.labels import spelling_key
+from toposhape.labels import class_names, label_text, spelling_key
 from toposhape.models.audit.judging import SUSPECT, judge
 from toposhape.models.base import Model
 from toposhape.pipeline import Map

@@ -14,8 +14,7 @@ from toposhape.errors import InputError
 from toposhape.evidence import Evidence
 from toposhape.feedback import notice
 from toposhape.files import Output
-from toposhape.files.class_map import class_names, label_text
-from toposhape.files.columns import listed
+from toposhape.labels import class_names, label_text
 from toposhape.models.audit.inspection import Inspection, cross_fit
 from toposhape.models.audit.label_noise import NoiseModel
 from toposhape.models.audit.reasons import Reasons
@@ -24,7 +23,7 @@ from toposhape.models.notices import MATCH_CODES, announce_drift, announce_unkno
 from toposhape.pipeline import Map
 from toposhape.pipeline.evidence import evidence_for
 from toposhape.pipeline.sampling import training_sample
-from toposhape.text import percent, table
+from toposhape.text import listed, percent, table
 from toposhape.threads import in_chunks
 from toposhape.tiles import Bundle
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from toposhape.arrays import Bools, Floats, Ints
+from toposhape.columns import text_array, to_arrow, to_numpy
 from toposhape.evidence import Encoder, Evidence
-from toposhape.files import text_array, to_arrow, to_numpy
-from toposhape.files.class_map import class_names
+from toposhape.labels import class_names
 from toposhape.models.audit.citing import Citations
 from toposhape.tiles import Bundle
 

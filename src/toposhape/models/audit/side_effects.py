@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from toposhape.files import text_array, to_arrow
-from toposhape.files.class_map import class_names
+from toposhape.columns import text_array, to_arrow
+from toposhape.labels import class_names
 from toposhape.models.audit.judging import SUSPECT, Judgement, SuspectNeighbour
 from toposhape.pipeline.updates import Update
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 import numpy as np
 
 from toposhape.feedback import notice
-from toposhape.files.columns import listed
 from toposhape.models.network.architecture import PER_EVIDENCE, Architecture
 from toposhape.models.network.model import NetworkModel
+from toposhape.text import listed
 from toposhape.tiles import Polygons
 
 Start = TypeVar("Start", bound=NetworkModel | Architecture)

@@ -6,7 +6,7 @@ import shapely
 
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.options import UNITS
+from toposhape.units import UNITS
 
 INSUNITS = {1: "in", 2: "ft", 4: "mm", 5: "cm", 6: "m", 7: "km", 10: "yd", 21: "us-ft"}
 """The units that a DXF header can name."""

@@ -6,12 +6,13 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
-import pyarrow as pa
-
+from toposhape.address import local_path
 from toposhape.errors import InputError
-from toposhape.files.options import ClassMap, local_path
+from toposhape.labels.names import label_text
+
+ClassMap: TypeAlias = str | os.PathLike[str] | Mapping[Any, Any]
 
 _FORMS = "Give `class_map=` pairs such as house=building,shed=building, a JSON object, or a CSV file of two columns."
 
@@ -49,22 +50,6 @@ def class_map_file(given: ClassMap | None) -> Path | None:
         return None
     is_pairs = isinstance(given, str) and "=" in given and not os.path.isfile(given)  # noqa: PTH113 - text may be too long for Path
     return None if is_pairs else local_path(given)
-
-
-def label_text(label: object) -> str:
-    """A label as text, by which labels of different types can meet. No label is the empty string.
-
-    >>> [label_text(label) for label in (10021.0, "0101", None, float("nan"))]
-    ['10021', '0101', '', '']
-    """
-    if label is None or label != label:
-        return ""
-    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
-
-
-def class_names(classes: pa.Array) -> list[str]:
-    """Each class as text."""
-    return list(map(label_text, classes.to_pylist()))
 
 
 def _pairs_in_file(path: Path) -> list[Any]:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from toposhape.columns import plain_type, to_numpy
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.class_map import class_names
-from toposhape.files.columns import is_bytes, is_text, listed, plain_type, text_array, to_numpy
-from toposhape.files.source import Source
+from toposhape.labels.names import class_names, spelling_key, typed_labels
 from toposhape.limits import MAX_CLASSES
+from toposhape.text import listed
 
 NO_LABEL = -1
 
@@ -52,59 +51,25 @@ class Labels:
         return Labels(every, _renumbered(self.codes, numbers), self.exact)
 
 
-def read_labels(sources: Sequence[Source], column: str | None) -> Labels:
-    """The labels in a column of some maps, renamed by their class map, with stray spellings merged."""
-    spellings = _Spellings(sources[0].options.exact_labels)
-    columns = [_label_field(source, column) for source in sources]
-    provisional = [spellings.read(source, field.name) for source, field in zip(sources, columns, strict=True)]
-    if sources[0].class_map and not spellings.renamed_any:
-        notice(
-            f"The class map changes nothing: column {columns[0].name!r} has none of {listed(sources[0].class_map, 5)}."
-        )
-
-    class_of = spellings.merged()
-    names = sorted(set(class_of))
-    classes = typed_labels(names, plain_type(columns[0].type))
-    values = classes.to_pylist()
-    order = sorted(range(len(names)), key=values.__getitem__)
-    names = [names[position] for position in order]
-    number = {name: code for code, name in enumerate(names)}
-    return Labels(
-        typed_labels(names, classes.type),
-        _renumbered(provisional, [number[name] for name in class_of]),
-        spellings.exact,
-    )
-
-
-def _label_field(source: Source, column: str | None) -> pa.Field:
-    name = source.label_column(column)
-    if name is None:
-        raise InputError(f"Name the column of labels with `label=`. {source.name} has: {listed(source.attributes)}.")
-    field = source.schema.field(name)
-    if pa.types.is_nested(plain_type(field.type)) or is_bytes(plain_type(field.type)):
-        raise InputError(f"Column {name!r} holds {field.type}, not labels. Give `label=` a column of text or numbers.")
-    return field
-
-
-class _Spellings:
-    """Numbers each spelling of a label as it first appears, and counts it."""
+class LabelEncoder:
+    """Numbers the labels of one map after another. Each spelling has a number of its own until all are counted."""
 
     def __init__(self, exact: bool) -> None:
-        self.exact = exact
         self.renamed_any = False
-        self._key = spelling_key(exact)
+        self._exact, self._key = exact, spelling_key(exact)
         self._numbers: dict[str, int] = {}
         self._counts: Counter[str] = Counter()
+        self._maps: list[NDArray[np.int32]] = []
 
-    def read(self, source: Source, column: str) -> NDArray[np.int32]:
-        """The number of each row's spelling."""
-        renamed = {self._key(old): new for old, new in source.class_map.items()} | source.class_map
+    def add(self, column: str, batches: Iterable[pa.Array], class_map: dict[str, str]) -> None:
+        """Take in one map's column of labels."""
+        renamed = {self._key(old): new for old, new in class_map.items()} | class_map
         parts = [np.empty(0, np.int32)]
-        for batch in source.batches([column]):
-            if batch[0].null_count == len(batch):
-                parts.append(np.full(len(batch), NO_LABEL, np.int32))
+        for values in batches:
+            if values.null_count == len(values):
+                parts.append(np.full(len(values), NO_LABEL, np.int32))
                 continue
-            encoded = batch[0].cast(plain_type(batch[0].type)).dictionary_encode()
+            encoded = values.cast(plain_type(values.type)).dictionary_encode()
             indices = to_numpy(encoded.indices, null=NO_LABEL)
             counts = np.bincount(indices[indices >= 0]).tolist()
             labels = class_names(encoded.dictionary)
@@ -115,7 +80,17 @@ class _Spellings:
                     f"Column {column!r} has more than {MAX_CLASSES:,} different labels, which is the limit. "
                     "Check that it holds classes and not ids, or merge some with `class_map=`."
                 )
-        return np.concatenate(parts)
+        self._maps.append(np.concatenate(parts))
+
+    def labels(self, kind: pa.DataType) -> Labels:
+        """The labels of all the maps, with stray spellings merged. The classes are sorted as values of `kind`."""
+        class_of = self._merged()
+        names = sorted(set(class_of))
+        classes = typed_labels(names, kind)
+        names = [name for _, name in sorted(zip(classes.to_pylist(), names, strict=True))]
+        number = {name: code for code, name in enumerate(names)}
+        codes = _renumbered(self._maps, [number[name] for name in class_of])
+        return Labels(typed_labels(names, classes.type), codes, self._exact)
 
     def _number(self, label: str, count: int, renamed: dict[str, str]) -> int:
         new = renamed.get(label, renamed.get(self._key(label), label))
@@ -125,7 +100,7 @@ class _Spellings:
         self._counts[new] += count
         return self._numbers.setdefault(new, len(self._numbers))
 
-    def merged(self) -> list[str]:
+    def _merged(self) -> list[str]:
         """For each numbered spelling, the commonest of those that mean the same."""
         groups = defaultdict(list)
         for spelling in sorted(self._numbers, key=lambda text: (-self._counts[text], len(text), text)):
@@ -134,21 +109,6 @@ class _Spellings:
             more = f"; and {len(merges) - 5} more" if len(merges) > 5 else ""
             notice(f"Reading {'; '.join(merges[:5])}{more}. Use `exact_labels=True` to keep such spellings apart.")
         return [groups[self._key(spelling)][0] for spelling in self._numbers]
-
-
-def spelling_key(exact: bool) -> Callable[[str], str]:
-    """What two spellings of one class have in common."""
-    return str if exact else lambda label: " ".join(unicodedata.normalize("NFC", label).casefold().split())
-
-
-def typed_labels(names: Sequence[str], kind: pa.DataType) -> pa.Array:
-    """The labels in a type, if that keeps the spelling of every one; otherwise as text."""
-    texts = text_array(names)
-    try:
-        values = texts.cast(kind)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        return texts
-    return values if is_text(kind) or class_names(values) == list(names) else texts
 
 
 def _renumbered(codes: Sequence[NDArray[np.int32]], numbers: Sequence[int]) -> list[NDArray[np.int32]]:

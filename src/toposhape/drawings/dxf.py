@@ -3,7 +3,7 @@
 import codecs
 import struct
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -16,14 +16,14 @@ from ezdxf.document import Drawing
 from ezdxf.filemanagement import read, readfile
 from ezdxf.lldxf.const import DXFError
 
+from toposhape.drawings.blocks import Block, Reference, Row
+from toposhape.drawings.shapes import NOTHING, shape_of, text_of, unescaped
+from toposhape.drawings.units import INSUNITS
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
-from toposhape.files.columns import listed
-from toposhape.files.drawings.blocks import Block, Reference, Row
-from toposhape.files.drawings.shapes import NOTHING, shape_of, text_of, unescaped
-from toposhape.files.drawings.units import INSUNITS
-from toposhape.files.options import UNITS, ReadOptions
 from toposhape.limits import MAX_BLOCK_DEPTH, MAX_DRAWING_ENTITIES, MAX_DRAWING_VERTICES
+from toposhape.text import listed
+from toposhape.units import UNITS
 
 _SLOW_BYTES = 20_000_000
 _SAGITTA = 0.005  # metres, so that a line which ends on a wide arc still meets its chords
@@ -36,14 +36,16 @@ _TEXTS = {"TEXT", "MTEXT", "ATTRIB", "ATTDEF"}
 _DAMAGE = (DXFError, ArithmeticError, LookupError, ValueError, TypeError, StopIteration, struct.error)
 
 
-def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, dict[str, int]]:
-    """The entities, the header's unit, and how many entities were left out on each hidden layer."""
+def read_dxf(
+    path: Path, encoding: str | None, metres_per_unit: float | None, named_layers: Collection[str]
+) -> tuple[pa.Table, str | None, dict[str, int]]:
+    """The entities, the header's unit, and how many were left out on each hidden layer that is not named."""
     if (size := path.stat().st_size) > _SLOW_BYTES:
         inform(f"Reading {size / 1e6:,.0f} MB of DXF. Each 100 MB takes about half a minute.")
     try:
-        document = _document(path, options.encoding)
+        document = _document(path, encoding)
         unit = INSUNITS.get(document.units)
-        model = _Model(path.name, document, options, _SAGITTA / (options.metres_per_unit() or UNITS[unit or "m"]))
+        model = _Model(path.name, document, named_layers, _SAGITTA / (metres_per_unit or UNITS[unit or "m"]))
         rows = model.shown()
     except InputError:
         raise
@@ -52,7 +54,7 @@ def read_dxf(path: Path, options: ReadOptions) -> tuple[pa.Table, str | None, di
             raise
         reason = str(error).strip().rstrip(".") or "it ends too soon"
         raise InputError(f"{path.name} is cut short or damaged ({reason}). Copy or export it again.") from error
-    model.tell_omissions(all_layers=options.layer is None)
+    model.tell_omissions(all_layers=not named_layers)
 
     columns = {name: [row[i] for row in rows] for i, name in enumerate(Row._fields)}
     shapes = np.array(columns["geometry"], object)
@@ -77,10 +79,10 @@ def _document(path: Path, encoding: str | None) -> Drawing:
 class _Model:
     """A drawing's model space."""
 
-    def __init__(self, name: str, document: Drawing, options: ReadOptions, sagitta: float) -> None:
+    def __init__(self, name: str, document: Drawing, named_layers: Collection[str], sagitta: float) -> None:
         self._name, self._document, self._sagitta = name, document, sagitta
         layers = {unescaped(layer.dxf.name): layer for layer in document.layers}
-        named = {name.casefold() for name in options.layers_among(list(layers))}
+        named = {name.casefold() for name in named_layers}
         unnamed = {name: layer for name, layer in layers.items() if name.casefold() not in named}
         self._frozen = {name for name, layer in unnamed.items() if layer.is_frozen()}
         self._off = {name for name, layer in unnamed.items() if layer.is_off()} | self._frozen

@@ -4,7 +4,6 @@
 here go through the buffers instead.
 """
 
-import difflib
 import itertools
 import json
 import re
@@ -14,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Array, Bools
-from toposhape.errors import InputError
 
 BATCH_ROWS = 32_768
 
@@ -148,22 +146,3 @@ def distinct_names(names: Sequence[str]) -> list[str]:
     for name in names:
         distinct.append(unused_name(name, [*names, *distinct]) if name in distinct else name)
     return distinct
-
-
-def listed(names: Iterable[object], most: int = 40, *, quoted: bool = True) -> str:
-    """Names for a message.
-
-    >>> listed("abc", most=2)
-    "'a', 'b' and 1 more"
-    """
-    names = list(names)
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return (", ".join(repr(str(name)) if quoted else str(name) for name in names[:most]) or "none") + more
-
-
-def not_found(owner: str, kind: str, name: str, names: Sequence[str]) -> InputError:
-    """The error for a misspelt column or layer."""
-    by_folded = {other.casefold(): other for other in names}
-    close = difflib.get_close_matches(name.casefold(), by_folded, n=1)
-    guess = f" Did you mean {by_folded[close[0]]!r}?" if close else ""
-    return InputError(f"{owner} has no {kind} {name!r}.{guess} Its {kind}s are: {listed(names)}.")

@@ -11,7 +11,7 @@ from ezdxf.math import Vec3
 from ezdxf.xclip import XClip
 
 from toposhape.arrays import Floats
-from toposhape.files.drawings.shapes import unescaped
+from toposhape.drawings.shapes import unescaped
 
 
 class Row(NamedTuple):
