@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import geopandas as gpd
@@ -12,7 +13,7 @@ import shapely
 
 from toposhape.columns import distinct_names
 from toposhape.errors import InputError
-from toposhape.files.layer import Layer, table_reader
+from toposhape.files.layer import Layer, table_layer
 from toposhape.files.wkb import to_shapely
 
 
@@ -71,17 +72,9 @@ def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
     table = table.replace_schema_metadata({"pandas": json.dumps(pandas), "geo": json.dumps(geo)})
     # Row numbers left by filtering a frame are no attribute, though GeoParquet can give them back as an index.
     row_numbers = table.schema.names[len(columns) :] if index.name is None and index.dtype.kind == "i" else []
-    return Layer(
-        "map",
-        table.schema,
-        geometry,
-        frame.crs,
-        len(frame),
-        table_reader(table),
-        metres_per_unit=frame.attrs.get("toposhape", {}).get("metres_per_unit"),
-        derived_columns=tuple(row_numbers),
-        remarks=tuple(remarks),
-    )
+    unit = frame.attrs.get("toposhape", {}).get("metres_per_unit")
+    layer = table_layer("map", table, geometry, frame.crs, metres_per_unit=unit)
+    return replace(layer, derived_columns=tuple(row_numbers), remarks=tuple(remarks))
 
 
 def _fits_arrow(values: Any) -> bool:

@@ -8,13 +8,13 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Bools, Ints
-from toposhape.columns import BATCH_ROWS, converted, to_arrow
+from toposhape.columns import BATCH_ROWS, converted, text_array, to_arrow
 from toposhape.feedback import notice
 from toposhape.files.wkb import linearised, type_codes
 from toposhape.text import not_found
@@ -122,8 +122,9 @@ class Layer:
         schema = self.schema.append(field) if position < 0 else self.schema.set(position, field)
         return replace(self, schema=schema, read=lambda names: (read if field.name in names else self.read)(names))
 
-    def with_constant(self, name: str, value: pa.Scalar) -> Self:
-        """The layer with a column that holds the same value in every row."""
+    def with_constant(self, name: str, text: str | None) -> Self:
+        """The layer with a column that holds the same text in every row."""
+        value = text_array([text])[0]
         return self.with_column(pa.field(name, value.type), lambda _, batch: pa.repeat(value, len(batch)))
 
     def with_geometry(self, change: Callable[[pa.Array], pa.Array]) -> Self:
@@ -164,9 +165,13 @@ class Layer:
         return replace(self, schema=pa.schema([f for f in self.schema if f.name not in names], self.schema.metadata))
 
 
-def table_reader(table: pa.Table) -> Reader:
-    """Reads a table that is in memory."""
-    return lambda columns: iter(table.select(columns).to_batches(BATCH_ROWS))
+def table_layer(name: str, table: pa.Table, geometry_column: str, crs: pyproj.CRS | None, **more: Any) -> Layer:
+    """A table that is in memory. `more` gives any other fields."""
+
+    def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        return iter(table.select(columns).to_batches(BATCH_ROWS))
+
+    return Layer(name, table.schema, geometry_column, crs, len(table), read, **more)
 
 
 def serialised(batch: pa.RecordBatch) -> pa.Buffer:

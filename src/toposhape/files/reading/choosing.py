@@ -9,11 +9,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from toposhape.columns import text_array
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions, Wanted
+from toposhape.files.reading.drawings import read_drawing
 from toposhape.files.reading.finding import MapFile, format_of
 from toposhape.files.reading.parquet import read_parquet
 from toposhape.files.wkb import AREAS, LINES, POINTS, type_codes
@@ -59,15 +59,13 @@ def _read(file: MapFile, options: ReadOptions, wanted: Wanted, choose: _Choose, 
         for _ in choose({path.stem: "Unknown"}):
             layer = lasting(read_parquet(path))
             for key, value in file.partition.items():
-                layer = layer if key in layer.schema.names else layer.with_constant(key, text_array([value])[0])
+                layer = layer if key in layer.schema.names else layer.with_constant(key, value)
             yield layer
     elif kind == "csv":
         from toposhape.files.reading.csv import read_csv
 
         yield from (read_csv(path, options, spool) for _ in choose({path.stem: "Unknown"}))
     elif kind == "drawing":
-        from toposhape.files.reading.drawings import read_drawing
-
         yield read_drawing(path, options)
     else:
         from toposhape.files.reading import gdal_layer, geojson, gml, profiled

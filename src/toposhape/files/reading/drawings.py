@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.feedback import notice
-from toposhape.files.layer import Layer, table_reader
+from toposhape.files.layer import Layer, table_layer
 from toposhape.files.options import ReadOptions
 from toposhape.text import not_found
 from toposhape.units import UNITS, metres_in
@@ -30,8 +30,7 @@ def read_drawing(path: Path, options: ReadOptions) -> Layer:
         stated, unit = unit, believable_unit(path.name, unit, table["geometry"])
         if unit == stated and unit not in (None, "m"):
             notice(f"{path.name} says that it is drawn in {unit}. If it is not, give `units=`.")
-    drawing = Layer(path.stem, table.schema, "geometry", None, len(table), table_reader(table))
-    drawing = replace(drawing, metres_per_unit=UNITS.get(unit or ""), is_drawing=True)
+    drawing = table_layer(path.stem, table, "geometry", None, metres_per_unit=UNITS.get(unit or ""), is_drawing=True)
     if options.layer is None:
         return replace(drawing, hidden_layers=tuple(hidden.items()))
     names = table[layer_column(drawing)].cast(pa.string()).to_pylist()

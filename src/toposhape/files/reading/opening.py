@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import pyarrow as pa
 
 from toposhape.address import Address, is_address, local_path
-from toposhape.columns import text_array, unused_name
+from toposhape.columns import unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import notice
-from toposhape.files.layer import Layer, table_reader
+from toposhape.files.layer import Layer, table_layer
 from toposhape.files.options import PathLike, ReadOptions, Wanted
 from toposhape.files.reading.choosing import choose_layers
+from toposhape.files.reading.drawings import layer_column
 from toposhape.files.reading.finding import find_maps, plain_files
 from toposhape.files.reading.merging import merged
 from toposhape.files.reading.retyping import with_exact_types
@@ -69,33 +70,32 @@ def table_source(
 
     One that was made from the map `like` takes its name, area and label options, and is never written over its files.
     """
-    layer = Layer("map", table.schema, geometry_column, crs, len(table), table_reader(table), None, metres_per_unit)
+    layer = table_layer("map", table, geometry_column, crs, metres_per_unit=metres_per_unit)
     if like is None:
         return Source.of("The map", layer, _DEFAULTS, in_memory=True)
     options = replace(like.options, where=None, profile=None)
-    layer_column = like.layer_column if like.layer_column in table.schema.names else None
+    names = like.layer_column if like.layer_column in table.schema.names else None
     return Source.of(
-        like.name, layer, options, paths=like.paths, tables=like.tables, layer_column=layer_column, in_memory=True
+        like.name, layer, options, paths=like.paths, tables=like.tables, layer_column=names, in_memory=True
     )
 
 
 def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> Source:
-    name = paths[0].resolve().name + (f" and {len(paths) - 1} more" if paths[1:] else "")
+    name = _name(paths[0].resolve().name, len(paths))
     if missing := [path for path in paths if not path.exists()]:
         raise InputError(f"{missing[0]} does not exist. Check the path.")
-    layer_column = None
     try:
         found = find_maps(paths)
         if options.profile is not None:
             from toposhape.files.reading.profiled import read_profiled
 
-            layer = _placed(read_profiled(name, plain_files(found), options), options)
+            layers = [read_profiled(name, plain_files(found), options)]
+            partitions = set[str]()
         else:
             chosen = choose_layers(name, plain_files(found), options, wanted)
-            layers = [_placed(layer, options) for layer, _ in chosen]
-            if options.label_from_layer:
-                layers, layer_column = _with_layer_names(layers)
-            layer = with_exact_types(merged(name, layers), {key for _, file in chosen for key in file.partition})
+            layers, partitions = [layer for layer, _ in chosen], {key for _, file in chosen for key in file.partition}
+        layer, names = _as_one(name, layers, options)
+        layer = with_exact_types(layer, partitions)
     except OSError as error:
         raise InputError(
             f"{error.filename or name} cannot be read: {error.strerror or error}. Check the path, and for an archive "
@@ -103,7 +103,7 @@ def _open_files(paths: Sequence[Path], options: ReadOptions, wanted: Wanted) -> 
         ) from error
     if not layer.row_count:
         raise InputError(f"{name} has no features. Check that it is the right file.")
-    return Source.of(name, layer, options, paths=(*paths, *found), layer_column=layer_column)
+    return Source.of(name, layer, options, paths=(*paths, *found), layer_column=names)
 
 
 def _open_tables(places: Sequence[PathLike], options: ReadOptions, wanted: Wanted, needs_context: bool) -> Source:
@@ -112,26 +112,29 @@ def _open_tables(places: Sequence[PathLike], options: ReadOptions, wanted: Wante
     from toposhape.files.postgis.reading import read_tables
 
     read = [read_tables(Address.parse(place), options, wanted, needs_context=needs_context) for place in places]
-    layers, layer_column = [_placed(layer, options) for found, _ in read for layer in found], None
-    name = layers[0].name + (f" and {len(layers) - 1} more" if layers[1:] else "")
-    if options.label_from_layer:
-        layers, layer_column = _with_layer_names(layers)
-    layer = merged(name, layers)
+    layers = [layer for found, _ in read for layer in found]
+    name = _name(layers[0].name, len(layers))
+    layer, names = _as_one(name, layers, options)
     if not layer.row_count:
         given = [f"`{keyword}=`" for keyword in ("where", "select", "bbox") if getattr(options, keyword)]
         raise InputError(f"{name} has no rows" + (f" that meet {' and '.join(given)}." if given else "."))
     tables = frozenset(table for _, behind in read for table in behind)
-    return Source.of(name, layer, options, tables=tables, layer_column=layer_column, in_memory=True)
+    return Source.of(name, layer, options, tables=tables, layer_column=names, in_memory=True)
 
 
-def _with_layer_names(layers: list[Layer]) -> tuple[list[Layer], str]:
-    """The layers with a column of their names, and that column's name. A drawing has one already."""
-    if all(layer.is_drawing for layer in layers):
-        from toposhape.files.reading.drawings import layer_column
+def _name(first: str, count: int) -> str:
+    return f"{first} and {count - 1} more" if count > 1 else first
 
-        return layers, layer_column(layers[0])
-    column = unused_name("layer", [name for layer in layers for name in layer.schema.names])
-    return [layer.with_constant(column, text_array([layer.name])[0]) for layer in layers], column
+
+def _as_one(name: str, layers: Sequence[Layer], options: ReadOptions) -> tuple[Layer, str | None]:
+    """The layers merged, and the column of their names if that is asked for. A drawing has one already."""
+    layers, column = [_placed(layer, options) for layer in layers], None
+    if options.label_from_layer and all(layer.is_drawing for layer in layers):
+        column = layer_column(layers[0])
+    elif options.label_from_layer:
+        column = unused_name("layer", [name for layer in layers for name in layer.schema.names])
+        layers = [layer.with_constant(column, layer.name) for layer in layers]
+    return merged(name, layers), column
 
 
 def _placed(layer: Layer, options: ReadOptions) -> Layer:

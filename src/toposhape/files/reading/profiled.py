@@ -39,7 +39,7 @@ def read_profiled(name: str, files: Iterable[MapFile], options: ReadOptions) -> 
         supply = "".join(re.findall(profile.day, start)[:1]) + ("+" if is_update else "")
         for element in filter(elements.features.get, profile.features):
             layer = _read(path, element, elements, profile, spool)
-            layers.append(layer.with_constant("feature", pa.scalar(profile.features[element])))
+            layers.append(layer.with_constant("feature", profile.features[element]))
             supplies.append(supply)
         if profile.departure in elements.features:
             with private_copy(path) as copy:

@@ -2,9 +2,6 @@
 
 import re
 import shutil
-from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
-from pathlib import Path
 
 from toposhape.errors import OutputError
 from toposhape.files.layer import Layer
@@ -12,39 +9,10 @@ from toposhape.files.reading.gdal_layer import list_layers
 from toposhape.files.writing import gdal_layer
 from toposhape.files.writing.csv import write_wkt_csv
 from toposhape.files.writing.dxf import write_dxf
-from toposhape.files.writing.fitting import Abilities, fitted
+from toposhape.files.writing.fitting import Abilities
+from toposhape.files.writing.format import Container, Format
 from toposhape.files.writing.geojson import write_geojson
 from toposhape.files.writing.geopackage import copy_geopackage, geopackage_layers, write_geopackage
-
-
-@dataclass(frozen=True)
-class Container:
-    """What a format of several layers needs, so that one can be replaced among the others."""
-
-    layers: Callable[[Path], Collection[str]]
-    copy: Callable[[Path, Path], object]
-    legal_name: Callable[[str], str]
-
-
-@dataclass(frozen=True)
-class Format:
-    """How a layer becomes a file, or a part of one."""
-
-    write: Callable[[Layer, Path], None]
-    abilities: Abilities | None = None  # None for a format without attributes
-    fit_geometry: Callable[[Layer], Layer] = lambda layer: layer
-    holds_arcs: bool = False
-    records_unit: bool = False
-    container: Container | None = None
-
-    def fit(self, layer: Layer) -> Layer:
-        """The layer as `write` takes it, with remarks on what has changed. Refuses what has no faithful form."""
-        layer = self.fit_geometry(layer)
-        if layer.unit_record and not self.records_unit and (unit := layer.metres_per_unit) != 1:
-            remark = f"This format cannot record the map's unit. Give `units={unit:.10g}` when you read it again."
-            layer = replace(layer, remarks=(*layer.remarks, remark))
-        layer = layer if self.holds_arcs else layer.without_arcs()
-        return fitted(layer, self.abilities) if self.abilities else layer
 
 
 def _without_m(layer: Layer) -> Layer:

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from toposhape.address import Address, is_address, local_path
 from toposhape.columns import unused_name
@@ -21,11 +20,9 @@ from toposhape.files.reading.finding import PARQUET, may_hold_maps
 from toposhape.files.sidecars import dataset_files, prj_twin, sidecar
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path
+from toposhape.files.writing.format import Format
 from toposhape.files.writing.parquet import write_parquet
 from toposhape.text import listed
-
-if TYPE_CHECKING:
-    from toposhape.files.writing.formats import Format
 
 
 class WriteKeywords(ReadKeywords, total=False):
@@ -77,11 +74,11 @@ class Output:
     def layer(self) -> str:
         """The name of the layer, as the format allows it."""
         name = self.out_layer or self.path.stem
-        return self._format.container.legal_name(name) if self._format and self._format.container else name
+        return container.legal_name(name) if (container := self._format.container) else name
 
     def extra(self, name: str) -> Output:
         """Where a layer goes that comes with this one: into the same file, or else a file ``<stem>_<name>``."""
-        if self._format and self._format.container:
+        if self._format.container:
             return replace(
                 self, out_layer=f"{self.layer}_{name}" if self.out_layer else unused_name(name, [self.layer])
             )
@@ -90,31 +87,30 @@ class Output:
     def check(self, inputs: Sequence[Source], extras: Iterable[str] = ()) -> None:
         """Make every refusal that can be made before any work. The first input's rows are the ones to be written."""
         self._check_place(inputs, extras)
-        if self._format:
-            self._format.fit(inputs[0])
+        self._format.fit(inputs[0])
 
     def write(self, layer: Source, extras: Mapping[str, Layer]) -> None:
         """Write a layer and any that come with it, whole or not at all."""
         self._check_place([layer], extras)
         form = self._format
-        if self.out_layer and not (form and form.container):
+        if self.out_layer and not form.container:
             notice(f"{self.path.name} holds just one layer, which most programs name after the file.")
         elif self.out_layer not in (None, self.layer):
             notice(f"This format does not allow the name {self.out_layer!r}, so the layer is called {self.layer!r}.")
         with atomic_path(self.path, overwrite=self._may_exist) as staged, writable_path(staged) as draft:
             earlier = self._earlier_layers(extras)  # again, now that no other run can add one
-            if earlier and form and form.container:
+            if earlier and form.container:
                 form.container.copy(self.path, draft)
             for name, part in {"": layer, **extras}.items():
                 output = self.extra(name) if name else self
                 path = draft if output.path == self.path else draft.with_stem(f"{draft.stem}_{name}")
                 stored_name = next((old for old in earlier if old.lower() == output.layer.lower()), output.layer)
-                part = replace(form.fit(part) if form else part.without_arcs(), name=stored_name)
+                part = replace(form.fit(part), name=stored_name)
                 for remark in part.remarks:
                     notice(remark)
-                (form.write if form else write_parquet)(part, path)
+                form.write(part, path)
             # pyogrio starts a new file if it cannot open the copy.
-            if form and form.container and (lost := set(earlier).difference(form.container.layers(draft))):
+            if form.container and (lost := set(earlier).difference(form.container.layers(draft))):
                 raise OutputError(f"{self.path.name} would lose {listed(lost)}. Check the free space.")
 
     def exists(self) -> bool:
@@ -140,10 +136,10 @@ class Output:
         return str(path.with_stem(stem))
 
     @property
-    def _format(self) -> Format | None:
-        """None for GeoParquet, which is spared the time that it takes to import the others."""
+    def _format(self) -> Format:
+        """GeoParquet is spared the time that it takes to import the others."""
         if (suffix := self.path.suffix.lower()) in PARQUET:
-            return None
+            return Format(write_parquet, records_unit=True)
         from toposhape.files.writing.formats import FORMATS
 
         if suffix not in FORMATS:
@@ -156,11 +152,11 @@ class Output:
     @property
     def _may_exist(self) -> bool:
         """A layer that is named can be added to a file without leave to overwrite, since nothing is lost."""
-        return self.overwrite or bool(self.out_layer and self._format and self._format.container)
+        return self.overwrite or bool(self.out_layer and self._format.container)
 
     def _earlier_layers(self, extras: Iterable[str]) -> Collection[str]:
         """The layers that the file has already. Refuses to replace one unasked."""
-        path, container = self.path, self._format and self._format.container
+        path, container = self.path, self._format.container
         if not container or not dataset_files(path):
             return []
         earlier = container.layers(path)
