@@ -15,6 +15,7 @@ def frame(squares):
         big=pd.array([2**53 + 1, 2**53, None], "Int64"),
         code=["0101", "101", "9.50"],
         day=[dt.date(2020, 1, 1), dt.date(2021, 1, 1), None],
+        seen=pd.to_datetime(["2020-01-01 09:00", "2020-01-01 11:00", None]),
         **{"bgt-stav č": [True, False, True]},
     )
 
@@ -36,9 +37,24 @@ def test_a_condition_means_the_same_in_every_format(suffix, frame, copy, read):
         "make > 5 OR n = 2": [2],
         "day >= '2020-06-01'": [1],
         '"bgt-stav č" AND n > 0': [2],
+        "\"bgt-stav č\" <> 'TRUE'": [1],
         "1 = 1": [0, 1, 2],
     }.items():
         assert read(map, where=condition)["n"].to_pylist() == rows, condition
+
+
+@pytest.mark.parametrize(
+    ("condition", "rows"),
+    [
+        ("seen >= '2020-01-01 10:00'", [1]),
+        ("seen BETWEEN '2020/1/1' AND '2020/01/01 10:00:00'", [0]),
+        ("datetime(seen) > '2020-01-01 10:00'", [1]),
+        ("day IN ('2020/01/01', '2021.01.01') AND 'Natural' = make", [0]),
+        ("day > '2020-06' OR day LIKE '%-02-%'", [1]),
+    ],
+)
+def test_a_date_may_be_spelt_as_sql_and_gdal_spell_it(condition, rows, frame, read):
+    assert read(frame, where=condition)["n"].to_pylist() == rows
 
 
 @pytest.mark.parametrize(
@@ -50,6 +66,7 @@ def test_a_condition_means_the_same_in_every_format(suffix, frame, copy, read):
         ("n = 1); DROP TABLE map; --", "not valid SQL"),
         ("max(n) > 1", "not valid SQL"),
         ("day > 2020", "compares '2020-01-01' with a number"),
+        ("day >= '01/06/2020'", "year first"),
         ("make", "not a condition"),
         ("make = 'natural'", "no row"),
     ],

@@ -17,6 +17,9 @@ from toposhape.text import not_found
 _TEXT_OR_NAME = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|`([^`]+)`|\[([^\]]+)\]|\b([^\W\d]\w*)\b(?!\s*\()""")
 _THEN_A_BOUND = re.compile(r"\s*([<>]=?|(not\s+)?between)\s*[-+]?[\d.]", re.IGNORECASE)
 _AFTER_A_BOUND = re.compile(r"(?<![\w.])[\d.]+\s*[<>]=?\s*$")
+# What stands between a column and quoted text that it is compared with.
+_COMPARED_WITH = re.compile(r"(?i)\s*([<>=!]+|(not\s+)?(between(\s*'[^']*'\s*and)?|in\s*\((\s*'[^']*'\s*,)*))\s*")
+_DATE = re.compile(r"'(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?:[ T](\d\d:.*))?'")
 _EXAMPLE = "Give `where=` a condition such as \"make = 'Natural'\"."
 
 
@@ -41,6 +44,7 @@ class Expression:
     def __init__(self, text: str, schema: pa.Schema) -> None:
         self._text, self._schema, self._used = text, schema, dict[str, None]()
         self._no_number: str | None = None
+        self._last = (pa.null(), 0)  # the type of the column that was named last, and where its name ends
         self._sql = _TEXT_OR_NAME.sub(self._resolved, text)
         self.columns = list(self._used) or schema.names[:1]  # those that a batch must have
 
@@ -69,7 +73,8 @@ class Expression:
 
     def _resolved(self, token: re.Match[str]) -> str:
         if token.lastindex is None:
-            return token[0]
+            kind, end = self._last
+            return _spelt_as(kind, token[0]) if _COMPARED_WITH.fullmatch(self._text, end, token.start()) else token[0]
         name = token[token.lastindex].replace('""', '"')
         # SQLite takes a misspelt "column" for a string, which would quietly choose the wrong rows. `column` is strict.
         sql = token[4] or _quoted(name)
@@ -78,8 +83,9 @@ class Expression:
         column = name if name in alike else alike[0]
         before = self._text[: token.start()][-80:]
         is_ordered = bool(_THEN_A_BOUND.match(self._text, token.end()) or _AFTER_A_BOUND.search(before))
-        self._used[column] = None
-        return f"as_number({sql})" if is_ordered and not _is_number(self._schema.field(column).type) else sql
+        kind = plain_type(self._schema.field(column).type)
+        self._used[column], self._last = None, (kind, token.end())
+        return f"as_number({sql})" if is_ordered and not _is_number(kind) else sql
 
     def _as_number(self, text: str | None) -> float | None:
         """A word such as n/a meets no bound, but 10,5 or a date is more likely to be a mistake."""
@@ -88,6 +94,23 @@ class Expression:
         except ValueError:
             self._no_number = self._no_number or (text if re.search(r"\d", str(text)) else None)
             return None
+
+
+def _spelt_as(kind: pa.DataType, literal: str) -> str:
+    """Quoted text, as a column of this type spells it. SQLite would compare the two letter by letter.
+
+    >>> _spelt_as(pa.timestamp("s"), "'2020/1/31 10:00'"), _spelt_as(pa.bool_(), "'True'")
+    ("'2020-01-31T10:00'", '1')
+    """
+    if _is_number(kind):
+        return {"'true'": "1", "'false'": "0"}.get(literal.lower(), literal)
+    if not (pa.types.is_date(kind) or pa.types.is_timestamp(kind)):
+        return literal
+    if date := _DATE.fullmatch(literal):
+        return f"'{date[1]}-{date[2]:0>2}-{date[3]:0>2}{'T' + date[4] if date[4] else ''}'"
+    if not re.fullmatch(r"'(\d{4}(-.*)?)?'", literal):
+        raise InputError(f"`where=` compares a date with {literal}. Write the year first, as in '2020-01-31'.")
+    return literal
 
 
 def _quoted(name: str) -> str:
