@@ -366,6 +366,17 @@ def test_a_parquet_folder_keeps_its_covering_and_other_geometry(squares, tmp_pat
     assert "bbox" not in json.loads(pq.read_metadata(out).metadata[b"geo"])["columns"]["geometry"]
 
 
+def test_geoparquet_states_the_extent_only_of_the_rows_that_it_was_given_for(squares, tmp_path, copy):
+    def stated(map, name):
+        return json.loads(pq.read_metadata(copy(map, name)).metadata[b"geo"])["columns"]["geometry"]
+
+    frame, parts = squares(n=[1, 2]), [tmp_path / "1.parquet", tmp_path / "2.parquet"]
+    for row, part in enumerate(parts):
+        frame[row : row + 1].to_parquet(part)
+    assert stated(parts[0], "first.parquet")["bbox"] == list(frame.geometry[0].bounds)
+    assert "bbox" not in stated(open_map(parts, ReadOptions(where="n = 2")), "second.parquet")
+
+
 def test_a_field_domain_is_not_dropped_unsaid(squares, tmp_path, copy, notices):
     squares(code=[1]).to_file(tmp_path / "in.gpkg")
     with closing(sqlite3.connect(tmp_path / "in.gpkg")) as database:

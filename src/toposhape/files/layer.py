@@ -44,6 +44,7 @@ class Layer:
     is_drawing: bool = False
     hidden_layers: tuple[tuple[str, int], ...] = ()  # of a drawing, each with the count of entities left out
     geometry_type: str = "Unknown"  # as a file declares it, in pyogrio's spelling
+    described_rows: int | None = None  # how many rows the extent and types in its GeoParquet metadata are true of
     derived_columns: tuple[str, ...] = ()  # those that mean nothing outside GeoParquet, such as its bounding boxes
     added_columns: tuple[str, ...] = ()  # those that a job works out afresh at each reading
     class_column: str | None = None  # the one to colour by, or to name a drawing's layers after

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,7 @@ from toposhape.files.layer import UNIT_KEY, Layer
 from toposhape.units import metres_in
 
 _DEFAULT_CRS = "OGC:CRS84"  # where the metadata has no "crs" at all; null means unknown
-
-ROWS_KEY = b"toposhape:rows"
-"""Schema metadata: the number of rows that the file's extent and list of geometry types are true of."""
+_UNVIEWED = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}  # Arrow cannot pick rows of a view
 
 
 def read_parquet(path: Path) -> Layer:
@@ -46,7 +45,7 @@ def read_parquet(path: Path) -> Layer:
         column["encoding"] = "WKB"
         kind = pa.large_binary() if plain_type(schema.field(name).type) == pa.large_binary() else pa.binary()
         schema = schema.set(schema.get_field_index(name), pa.field(name, kind))
-    schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo), ROWS_KEY: str(row_count)})
+    schema = schema.with_metadata({**(schema.metadata or {}), b"geo": json.dumps(geo)})
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with _opened(path) as file:
@@ -59,8 +58,11 @@ def read_parquet(path: Path) -> Layer:
                 yield batch
 
     unit = metres_in(schema.metadata.get(UNIT_KEY.encode(), b"").decode() or None)
-    derived = tuple(boxes.intersection(schema.names))
-    return Layer(path.stem, schema, geo["primary_column"], crs, row_count, read, None, unit, derived_columns=derived)
+    layer = Layer(path.stem, schema, geo["primary_column"], crs, row_count, read, metres_per_unit=unit)
+    layer = replace(layer, derived_columns=tuple(boxes.intersection(schema.names)), described_rows=row_count)
+    return layer.recast(
+        {field.name: field.with_type(_UNVIEWED[str(field.type)]) for field in schema if str(field.type) in _UNVIEWED}
+    )
 
 
 @contextmanager

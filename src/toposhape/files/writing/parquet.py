@@ -11,7 +11,6 @@ import pyarrow.parquet as pq
 
 from toposhape.columns import is_text, plain_type
 from toposhape.files.layer import UNIT_KEY, Layer
-from toposhape.files.reading.parquet import ROWS_KEY
 
 _GEOMETRY_TYPE = re.compile(r"(GeometryCollection|(Multi)?(Point|LineString|Polygon))( Z)?")
 
@@ -19,9 +18,7 @@ _GEOMETRY_TYPE = re.compile(r"(GeometryCollection|(Multi)?(Point|LineString|Poly
 def write_parquet(layer: Layer, path: Path) -> None:
     """Write each batch as a row group. Effort goes only to the columns where it pays."""
     geo = _geo_metadata(layer)
-    kept = {
-        key: text for key, text in (layer.schema.metadata or {}).items() if key not in (UNIT_KEY.encode(), ROWS_KEY)
-    }
+    kept = {key: text for key, text in (layer.schema.metadata or {}).items() if key != UNIT_KEY.encode()}
     schema = layer.schema.with_metadata({**kept, **layer.unit_record, b"geo": json.dumps(geo)})
     # Coordinates and measures are close to random bits: compressing them takes most of a run, and saves little.
     compact = [f.name for f in schema if f.name not in geo["columns"] and not pa.types.is_floating(f.type)]
@@ -51,14 +48,12 @@ def _geo_metadata(layer: Layer) -> dict[str, Any]:
     """The input's own GeoParquet metadata, as far as it is still true and version 1.1 allows it."""
     import pyproj
 
-    metadata = layer.schema.metadata or {}
-    has_same_rows = int(metadata.get(ROWS_KEY, -1)) == layer.row_count
-    columns = json.loads(metadata.get(b"geo", b"{}")).get("columns", {})
+    columns = json.loads((layer.schema.metadata or {}).get(b"geo", b"{}")).get("columns", {})
     columns = {name: column for name, column in columns.items() if name in layer.schema.names}
     columns.setdefault(layer.geometry_column, {}).update(encoding="WKB", crs=layer.crs and layer.crs.to_json_dict())
     for column in columns.values():
         types = column.get("geometry_types") or []
-        is_true = has_same_rows and all(map(_GEOMETRY_TYPE.fullmatch, types))
+        is_true = layer.described_rows == layer.row_count and all(map(_GEOMETRY_TYPE.fullmatch, types))
         column["geometry_types"] = list(dict.fromkeys(types)) if is_true else []  # which stands for "any"
         if not is_true or len(column.get("bbox") or []) not in (4, 6):
             column.pop("bbox", None)
