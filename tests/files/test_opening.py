@@ -16,8 +16,8 @@ import pyarrow.parquet as pq
 import pytest
 import shapely
 
-from toposhape.errors import InputError
-from toposhape.files import ReadOptions, Result, open_map, read_labels
+from toposhape.errors import InputError, OutputError
+from toposhape.files import Output, ReadOptions, Result, open_map, read_labels
 
 WKT = "POLYGON ((400000 200000, 400010 200000, 400010 200010, 400000 200000))"
 
@@ -484,3 +484,40 @@ def test_geojson_near_the_origin(size, options, epsg, tmp_path):
     (tmp_path / "map.geojson").write_text(gpd.GeoSeries([shapely.box(5, 50, 5 + size, 50 + size)]).to_json())
     crs = open_map(tmp_path / "map.geojson", ReadOptions(**options)).crs
     assert (crs and crs.to_epsg()) == epsg
+
+
+def test_a_character_that_a_shapefiles_column_cuts_in_two(tmp_path, squares, read, notices):
+    squares(name=["x" * 78 + "ž", "é", None]).to_file(path := tmp_path / "map.shp")
+    dbf = path.with_suffix(".dbf")
+    dbf.write_bytes(dbf.read_bytes().replace("ž".encode(), b"x\xc5"))
+    assert read(path)["name"].to_pylist() == ["x" * 79, "é", None]
+    assert "'name' ends in half a character" in notices()
+    dbf.write_bytes(dbf.read_bytes().replace("é".encode(), b"\xe9 "))  # Latin-1, whatever the .cpg file says
+    with pytest.raises(InputError, match="`encoding=`"):
+        read(path)
+    path.with_suffix(".cpg").unlink()
+    assert read(path)["name"].to_pylist() == ["x" * 79 + "Å", "é", None]
+
+
+def test_any_part_of_a_shapefile_stands_for_the_whole(tmp_path, squares, read):
+    squares(a=[1, 2]).to_file(tmp_path / "map.shp")
+    assert read(sorted(tmp_path.iterdir()))["a"].to_pylist() == [1, 2]
+    with pytest.raises(OutputError, match="is the input"):
+        Output(tmp_path / "map.shp", overwrite=True).check([open_map(tmp_path / "map.dbf")])
+
+
+@pytest.mark.parametrize("options", [{}, {"layer": "plots"}, {"label_from_layer": True}])
+@pytest.mark.parametrize("twin", ["plots.geojson", "plots.gpkg", "plots.shp.zip"])
+def test_a_folder_that_holds_one_map_twice(twin, options, tmp_path, squares):
+    for name in ("plots.shp", twin):
+        squares(a=[1, 2]).to_file(tmp_path / name, layer="plots")
+    with pytest.raises(InputError, match="holds 'plots' twice"):
+        open_map(tmp_path, ReadOptions(**options))
+
+
+def test_rows_are_chosen_among_arrows_view_types(tmp_path, read):
+    columns = {"a": pa.array(["x", "y"], pa.string_view()), "b": pa.array([b"x", b"y"], pa.binary_view())}
+    geo = {"primary_column": "g", "columns": {"g": {"encoding": "WKB"}}}
+    table = pa.table({**columns, "g": [shapely.from_wkt(WKT).wkb] * 2}, metadata={"geo": json.dumps(geo)})
+    pq.write_table(table, tmp_path / "map.parquet")
+    assert read(tmp_path / "map.parquet", where="a = 'y'").drop_columns("g").to_pylist() == [{"a": "y", "b": b"y"}]

@@ -56,7 +56,7 @@ def test_a_frame_keeps_its_index_and_dtypes(squares, notices):
 
 
 def test_a_frames_index_and_odd_columns_reach_the_file(squares, copy, read, notices):
-    frame = squares(odd=[1, "a"], band=pd.cut([1, 3], [0, 2, 4])).set_axis(pd.Index([5, 3], name="key"))
+    frame = squares(odd=[1, "a"], tags=[{}, {}], band=pd.cut([1, 3], [0, 2, 4])).set_axis(pd.Index([5, 3], name="key"))
     assert gpd.read_parquet(copy(frame, "out.parquet"))["odd"].to_dict() == {5: "1", 3: "a"}
     back = read(copy(frame, "out.gpkg"))
     assert (back["key"].to_pylist(), back["band"].to_pylist()) == ([5, 3], ["(0, 2]", "(2, 4]"])

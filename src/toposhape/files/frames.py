@@ -83,7 +83,8 @@ def _fits_arrow(values: Any) -> bool:
         kind = pa.array(values, from_pandas=True).type
     except (pa.ArrowException, OverflowError, TypeError):
         return False
-    return not isinstance(kind.value_type if pa.types.is_dictionary(kind) else kind, pa.ExtensionType)
+    is_made_up = isinstance(kind.value_type if pa.types.is_dictionary(kind) else kind, pa.ExtensionType)
+    return not is_made_up and "struct<>" not in str(kind)  # Parquet has no empty records
 
 
 def to_series(column: pa.ChunkedArray) -> pd.Series:

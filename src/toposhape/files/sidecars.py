@@ -19,6 +19,12 @@ def sidecar(path: Path, suffix: str) -> Path | None:
     return next(filter(Path.is_file, [path.with_suffix(suffix), path.with_suffix(suffix.upper())]), None)
 
 
+def main_file(path: Path) -> Path:
+    """The map that a file is a part of, as a .dbf file is of a shapefile; else the file itself."""
+    mains = (sidecar(path, main) for main, parts in SIDECARS.items() if path.suffix.lower() in parts)
+    return next(filter(None, mains), path)
+
+
 def dataset_files(path: Path) -> list[Path]:
     """The existing files that make up the map at a path, the main one first. A plain folder has none of its own."""
     if path.is_dir():

@@ -24,7 +24,7 @@ _Choose: TypeAlias = Callable[[Mapping[str, str | None]], Mapping[str, str]]
 
 _CODES = {"polygons": AREAS, "lines": LINES, "points": POINTS, "lines and points": (*LINES, *POINTS)}
 _DECLARED = {"polygons": "Polygon", "lines": "LineString", "points": "Point"}
-_UNREADABLE = {".dwg": "Save it as DXF.", ".7z": "Unpack it first.", ".rar": "Unpack it first."}
+_UNREADABLE = {".dwg": "Save it as DXF."} | dict.fromkeys((".7z", ".rar", ".tar", ".tgz"), "Unpack it first.")
 
 
 def choose_layers(name: str, files: Iterable[MapFile], options: ReadOptions, wanted: Wanted) -> list[Found]:
@@ -38,14 +38,17 @@ def choose_layers(name: str, files: Iterable[MapFile], options: ReadOptions, wan
         if asked not in names and not any(layer.is_drawing for layer, _ in found):
             raise not_found(name, "layer", asked, list(dict.fromkeys(names)))
     found = [each for each in found if each[0].row_count] or found[:1]
-    if len(found) > 1 and options.layer is None:
-        suitable = [each for each in found if _holds(each[0], wanted)]
-        if wanted == "polygons" and not options.label_from_layer:
-            _refuse_ambiguity(suitable)
-        # Lines can be made into polygons, and polygons have lines for edges.
-        found = suitable or [(a, b) for a, b in found if not _holds(a, "points") or _holds(a, "lines")] or found
-        if len(found) > 1:
-            notice(f"Reading {len(found):,} layers as one map: {_names(found, 8)}.")
+    if len(found) == 1 or options.layer is not None:
+        _refuse_copies(found)
+        return found
+    suitable = [each for each in found if _holds(each[0], wanted)]
+    _refuse_copies(suitable)
+    if wanted == "polygons" and not options.label_from_layer:
+        _refuse_ambiguity(suitable)
+    # Lines can be made into polygons, and polygons have lines for edges.
+    found = suitable or [(a, b) for a, b in found if not _holds(a, "points") or _holds(a, "lines")] or found
+    if len(found) > 1:
+        notice(f"Reading {len(found):,} layers as one map: {_names(found, 8)}.")
     return found
 
 
@@ -115,6 +118,18 @@ def _is_declared(kind: str) -> bool:
 
 def _names(found: Sequence[Found], most: int = 40) -> str:
     return listed(dict.fromkeys(layer.name for layer, _ in found), most)
+
+
+def _refuse_copies(found: Sequence[Found]) -> None:
+    """A folder often holds one map in several formats, or beside the archive that it came from."""
+    firsts: dict[tuple[Path, str, int], str] = {}
+    for layer, file in found:
+        form = file.path.suffix.lower() + (" from an archive" if file.is_unpacked else "")
+        if (first := firsts.setdefault((file.given, layer.name, layer.row_count), form)) != form:
+            raise InputError(
+                f"{file.given.resolve().name} holds {layer.name!r} twice, as {first} and as {form}. "
+                "Give one of those files, or move the other away."
+            )
 
 
 def _refuse_ambiguity(found: Sequence[Found]) -> None:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from toposhape.errors import InputError
+from toposhape.files.sidecars import main_file
 
 PARQUET = (".parquet", ".geoparquet", ".pq")
 GEOMETRY_TEXT = re.compile(
@@ -57,7 +58,7 @@ class MapFile(NamedTuple):
 def find_maps(paths: Sequence[Path]) -> dict[Path, Path]:
     """The files at some paths, each once, with the path that led to it: in the order given, and by name in a folder."""
     found: dict[Path, tuple[Path, Path]] = {}
-    for given in paths:
+    for given in map(main_file, paths):
         for file in _inside(given):
             found.setdefault(file.resolve(), (file, given))
     return dict(found.values())

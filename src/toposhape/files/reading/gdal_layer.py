@@ -1,6 +1,8 @@
 """Reading one layer of any format that GDAL knows."""
 
+import codecs
 import struct
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
@@ -14,7 +16,7 @@ import pyogrio
 import pyproj
 from pyogrio.errors import GeometryError
 
-from toposhape.columns import BATCH_ROWS, distinct_names, unused_name
+from toposhape.columns import BATCH_ROWS, distinct_names, text_array, unused_name
 from toposhape.errors import InputError
 from toposhape.feedback import notice
 from toposhape.files.gdal import STORED_NAME, cut_short, gdal_calls, gdal_path
@@ -95,7 +97,7 @@ def streamed(path: Path, name: str | None, **choices: Any) -> Layer:
 
 
 @contextmanager
-def _opened(path: Path, name: str | None, **choices: Any) -> Iterator[Layer]:
+def _opened(path: Path, name: str | None, *, may_be_cut: bool = True, **choices: Any) -> Iterator[Layer]:
     """A layer that can be read once, inside the block. Date-times come as text, which keeps each one's time zone."""
 
     def open_arrow(source: str, **keywords: Any) -> Any:
@@ -107,8 +109,8 @@ def _opened(path: Path, name: str | None, **choices: Any) -> Iterator[Layer]:
             with _reading(path):  # not across the yield, where it would catch the caller's warnings
                 if (batch := next(reader, None)) is None:
                     return
-                batch.validate(full=True)  # GDAL passes on text that is not UTF-8
-            yield pa.RecordBatch.from_arrays(batch.columns, schema=schema).select(columns)
+                checked = [_valid(*each, may_be_cut) for each in zip(batch.columns, batch.schema, strict=True)]
+            yield pa.RecordBatch.from_arrays(checked, schema=schema).select(columns)
 
     with ExitStack() as stack:
         with _reading(path):
@@ -126,6 +128,20 @@ def _opened(path: Path, name: str | None, **choices: Any) -> Iterator[Layer]:
         coded = [field.name for field in schema if b"GDAL:OGR:domain_name" in (field.metadata or {})]
         remarks = (f"The values of {listed(coded)} are written, but not their field domains.",) if coded else ()
         yield Layer(name or path.stem, schema, geometry, crs, 0, read, remarks=remarks)
+
+
+def _valid(column: pa.Array, field: pa.Field, may_be_cut: bool) -> pa.Array:
+    """GDAL passes on text that is not UTF-8. A column of fixed width may have cut its last character in two."""
+    try:
+        column.validate(full=True)
+    except pa.ArrowInvalid:
+        if not may_be_cut or not (width := int((field.metadata or {}).get(b"GDAL:OGR:width", 0))):
+            raise
+        stored = column.view(pa.binary()).to_pylist()
+        texts = [text if text is None else codecs.utf_8_decode(text, "strict", len(text) < width)[0] for text in stored]
+        warnings.warn(f"Some text in {field.name!r} ends in half a character, which is left out.", stacklevel=1)
+        return text_array(texts)
+    return column
 
 
 def _on_layer(function: Callable[..., Any], path: Path, name: str | None, **choices: Any) -> Any:
@@ -150,7 +166,9 @@ def _shapefile_encoding(path: Path, name: str, given: str | None) -> dict[str, s
     if sidecar(path, ".cpg") or any(head(sidecar(path, ".dbf") or path)[29:30]):  # a dBASE code page
         return {}
     try:
-        with _opened(path, name, ENCODING="UTF-8", read_geometry=False, return_fids=True) as attributes:
+        with _opened(
+            path, name, may_be_cut=False, ENCODING="UTF-8", read_geometry=False, return_fids=True
+        ) as attributes:
             sum(map(len, attributes.batches()))
     except InputError:
         notice(f"{path.name} names no encoding, so its text is read as Latin-1. If it is not, give `encoding=`.")

@@ -113,7 +113,7 @@ def _swap_in(new: Path, target: Path, overwrite: bool) -> None:
 
 
 def _move(new: Path, target: Path) -> None:
-    if target.exists():
+    with suppress(FileNotFoundError, PermissionError):  # a network share or a memory stick may have no modes
         shutil.copymode(target, new)  # a private file stays private
     if not (new.is_dir() and target.is_dir()):
         new.replace(target)
