@@ -3,6 +3,8 @@
 Run ``python -m benchmarks.drift``, with TOPOSHAPE_CORPUS set. It trains one model, on Swindon.
 """
 
+import logging
+
 import geopandas
 import numpy as np
 import pandas as pd
@@ -18,8 +20,8 @@ WRONG_UNITS = (1 / 0.3048, 0.3048, 1000)
 
 
 def judge(model: NetworkModel, rows: geopandas.GeoDataFrame) -> dict[str, float]:
-    """A model's accuracy and mean confidence on the column ``general``, and the notices that it gives."""
-    with open_input(rows).run(model.program()) as outputs:
+    """A model's accuracy and mean confidence on the ``general`` of a map in metres, and the notices that it gives."""
+    with open_input(rows.set_crs(None, allow_override=True), units="m").run(model.program()) as outputs:
         notices, probabilities = " ".join(model.warnings(outputs)), np.array(outputs["probabilities"])
     scored = rows.general.notna().to_numpy() & ~np.isnan(probabilities[:, 0])
     predicted = np.array(model.classes.to_pylist())[probabilities[scored].argmax(axis=1)]
@@ -44,6 +46,7 @@ def notice_rates(maps: pd.DataFrame) -> str:
 
 
 def main() -> None:
+    logging.getLogger("toposhape").setLevel(logging.ERROR)
     paths = [path for folder in ("open", "more") for path in sorted(corpus_folder().glob(f"{folder}/*.parquet"))]
     maps = {path.stem: geopandas.read_parquet(path) for path in [*paths, corpus_map("os/swindon-test")]}
     models = {

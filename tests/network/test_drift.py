@@ -5,9 +5,9 @@ import toposhape
 from toposhape.models.drift import DriftStats, Novelty
 
 
-def features(widths, perimeters=None):
-    perimeters = 8 * widths if perimeters is None else perimeters
-    return np.column_stack([np.log(perimeters), np.log(widths), np.ones(len(widths))]).astype(np.float32)
+def features(widths):
+    perimeters = 10 * widths
+    return np.column_stack([np.log(perimeters + 0.02), np.log(widths + 0.02), np.ones(len(widths))]).astype(np.float32)
 
 
 def sure(confidence, rows):
@@ -36,7 +36,7 @@ def test_too_few_polygons_or_identical_ones_give_no_novelty():
 @pytest.mark.parametrize("widths", [TRAINING.widths, ()], ids=["format 2", "format 1"])
 @pytest.mark.parametrize(
     ("scale", "words"),
-    [(3.28, "feet had been read"), (1000, "millimetres had been"), (0.3048, "as feet"), (0.0254, "as inches")],
+    [(3.28, "feet had been read"), (1000, "millimetres had been"), (0.3048, "as feet"), (0.001, "as millimetres")],
 )
 def test_the_unit_that_explains_the_sizes_is_named(widths, scale, words):
     (warning,) = TRAINING._replace(widths=widths).warnings(features(scale * WIDTHS), sure(0.96, 2000))

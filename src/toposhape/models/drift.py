@@ -11,8 +11,9 @@ import numpy as np
 
 from toposhape.arrays import Floats
 
-_FEATURES = ("perimeter", "mean_width", "enclosed")  # the first two are logarithms
-_PERIMETER, _WIDTH, _ENCLOSED = range(len(_FEATURES))
+_FEATURES = ("perimeter", "mean_width", "enclosed")
+_OFFSET = 0.02  # the first two are log(metres + this)
+_ENCLOSED = _FEATURES.index("enclosed")
 
 _USUAL = 0.95  # the share of the training polygons whose confidence is left alone
 _STEEPNESS = 1.5  # beyond them, the temperature is the squared distance to this power
@@ -24,8 +25,8 @@ _UNCERTAINTY_RATIO, _UNCERTAINTY_MARGIN = 1.3, 0.05
 _SAMPLING_MARGIN = 0.3  # over the square root of the number of polygons
 
 _COMPACT = 0.09  # mean width over perimeter; a rectangle three times as long as wide has 0.094
-_QUANTILES = (0.1, 0.5, 0.9)
-_WIDTHS_OF_A_TOWN = (0.045, 0.09, 0.15)  # those quantiles, over the median perimeter
+_QUANTILES = (0.05, 1 / 3, 0.9)  # in a town: a shed, a small house and a large one
+_TYPICAL_WIDTH = 0.07  # the middle one of those, over the median perimeter
 _UNITS = {"feet": 1 / 0.3048, "inches": 1 / 0.0254, "centimetres": 100, "millimetres": 1000}  # in a metre
 _MISTAKES = {ratio: f"{unit} had been read as metres" for unit, ratio in _UNITS.items()}
 _MISTAKES |= {1 / ratio: f"metres had been read as {unit}" for unit, ratio in _UNITS.items()}
@@ -85,14 +86,15 @@ class DriftStats(NamedTuple):
 
     @staticmethod
     def from_features(features: Floats, probabilities: Floats) -> "DriftStats":
+        perimeters, widths = np.maximum(np.exp(features[:, :_ENCLOSED].T) - _OFFSET, 1e-6)
         # Sheds and houses are much the same size everywhere, whereas strips and streets are as long as a survey likes.
-        is_compact = features[:, _WIDTH] - features[:, _PERIMETER] > np.log(_COMPACT)
-        widths = features[is_compact if is_compact.sum() >= _FEWEST_POLYGONS / 2 else slice(None), _WIDTH]
+        is_compact = widths > _COMPACT * perimeters
+        widths = widths[is_compact] if is_compact.sum() >= _FEWEST_POLYGONS / 2 else widths
         return DriftStats(
-            perimeter=float(np.exp(np.median(features[:, _PERIMETER]))),
+            perimeter=float(np.median(perimeters)),
             enclosed=float(features[:, _ENCLOSED].mean()),
             uncertainty=float(1 - probabilities.max(axis=1).mean()),
-            widths=tuple(np.exp(np.quantile(widths, _QUANTILES)).tolist()),
+            widths=tuple(np.quantile(widths, _QUANTILES).tolist()),
         )
 
     @staticmethod
@@ -133,8 +135,11 @@ class DriftStats(NamedTuple):
         return found
 
     def _mistaken_unit(self, here: "DriftStats") -> str | None:
-        """The mistake that would explain a map's sizes. Open country has large fields, but its sheds are as ever."""
-        shifts = np.log(np.divide(here.widths, self.widths or np.multiply(self.perimeter, _WIDTHS_OF_A_TOWN)))
-        ratio = min(_MISTAKES, key=lambda ratio: abs(np.log(ratio) - np.median(shifts)))
-        explains_each = (abs(shifts - np.log(ratio)) < 0.75 * abs(shifts)).all()
-        return _MISTAKES[ratio] if explains_each and abs(shifts - np.log(ratio)).min() < np.log(1.6) else None
+        """The mistake that would explain why a map has hardly a polygon of the typical size.
+
+        Open country is mostly fields and a street survey mostly kerbs, but both have some houses.
+        """
+        typical = self.widths[1] if self.widths else _TYPICAL_WIDTH * self.perimeter
+        small, middling, large = here.widths
+        ratio = min(_MISTAKES, key=lambda ratio: abs(np.log(middling / ratio / typical)))
+        return _MISTAKES[ratio] if small < ratio * typical < large and not small < typical < large else None
