@@ -17,6 +17,7 @@ import shapely
 
 from toposhape.columns import BATCH_ROWS, to_arrow
 from toposhape.errors import OutputError
+from toposhape.feedback import on_progress
 from toposhape.files import Output, ReadOptions, Result, atomic_path, check_path, open_map, table_source, write_csv
 from toposhape.files.added import companion, latest_prediction
 from toposhape.files.writing.csv import defused
@@ -291,3 +292,11 @@ def test_the_columns_of_one_run_share_one_suffix(suffixes, squares, copy):
         2,
     ]
     assert [bool(companion(source, name, "pred_from")) for name in (first, second, third)] == [False, True, False]
+
+
+@pytest.mark.parametrize("extension", FORMATS)
+def test_writing_reports_its_end_where_no_column_is_added(tmp_path, extension):
+    frame, heard = gpd.GeoDataFrame({"kind": ["shed"]}, geometry=[shapely.box(0, 0, 2, 3)], crs=27700), []
+    with on_progress(heard.append):
+        Result(open_map(frame), class_column="kind").write(tmp_path / f"out.{extension}")
+    assert heard[-1] == ("Writing", 1, 1)

@@ -59,6 +59,7 @@ class _Bars(dict[str, Any]):
                 total=progress.total,
                 delay=2,
                 leave=False,
+                position=None if sys.stderr.isatty() else 0,  # stacking bars takes escape codes, which spoil a log
                 mininterval=0.2 if sys.stderr.isatty() else 10,
                 bar_format="{l_bar}{bar}| {elapsed}<{remaining}" if progress.total else None,
             )

@@ -80,7 +80,8 @@ class Result:
             schema = pa.schema([*kept.schema, *new], kept.schema.metadata)
 
             def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-                if set(columns) <= set(kept.schema.names):
+                # Whole rows are the writing itself, whose progress is reported even if no column is added.
+                if len(columns) < len(schema) and set(columns) <= set(kept.schema.names):
                     return kept.read(columns)
                 return (
                     pa.RecordBatch.from_arrays([*batch.columns, *map(added.get, names)], schema=schema).select(columns)
