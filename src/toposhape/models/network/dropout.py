@@ -10,7 +10,7 @@ from toposhape.models.network.graph import Graph
 from toposhape.models.network.layers import Backprop
 
 _TABLE_SIZE = 1 << 20
-_WITHOUT_EVIDENCE = 0.15  # share of subgraphs
+_WITHOUT_EVIDENCE = 0.2  # share of subgraphs
 _WITHOUT_A_SOURCE = 0.1  # share of the rest, for each of several sources
 
 

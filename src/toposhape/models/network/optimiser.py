@@ -8,7 +8,8 @@ from toposhape.arrays import Floats
 from toposhape.models.network.architecture import PER_CLASS, PER_EVIDENCE, Params
 
 _BETA1, _BETA2 = 0.9, 0.99
-_EVIDENCE_RATE = 6  # times the learning rate, since those weights start from nothing and their inputs are sparse
+# The weights of evidence start from nothing and their inputs are sparse, so they learn faster, up to a point.
+_EVIDENCE_FACTOR, _MOST_EVIDENCE_RATE = 6, 0.07
 
 
 class Optimiser:
@@ -29,6 +30,7 @@ class Optimiser:
 
     def step(self, gradients: Params, learning_rate: float) -> None:
         self._steps += 1
+        evidence_rate = min(_EVIDENCE_FACTOR * learning_rate, _MOST_EVIDENCE_RATE)
         for names, uses_muon, (mean, square) in self._groups:
             gradient = np.stack([gradients.get(name, 0 * mean[0]) for name in names])
             mean += (1 - _BETA1) * (gradient - mean)
@@ -42,8 +44,8 @@ class Optimiser:
                 directions = mean / (1 - _BETA1**self._steps) / spread
             for name, direction in zip(names, directions, strict=True):
                 decay = self._weight_decay * (self.params[name] - self._anchor.get(name, 0))
-                step = _EVIDENCE_RATE * direction if name in PER_EVIDENCE else direction
-                self.params[name] -= learning_rate * (step + decay)
+                rate = evidence_rate if name in PER_EVIDENCE else learning_rate
+                self.params[name] -= rate * direction + learning_rate * decay
 
 
 def _orthogonalised(matrices: Floats) -> Floats:
