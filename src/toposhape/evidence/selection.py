@@ -36,16 +36,23 @@ class Example(NamedTuple):
 
 
 def candidates(tables: Sequence[Evidence]) -> Encoder:
-    """Inputs for every measure in the tables. A type belongs to the first source that has it."""
+    """Inputs for every measure in the tables. A type belongs to the first source that has it.
+
+    Each map may have a file of its own with much the same types, and those files are one source.
+    """
     given: dict[str, list[str]] = {}
     known: dict[str, tuple[str, str]] = {}
     values: dict[tuple[str, str], list[Floats]] = {}
     for table in tables:
+        earlier = {
+            source: next((known[key][0] for key in map(type_key, types) if key in known), source)
+            for source, types in table.types_by_source().items()
+        }
         for (source, kind, role), own in zip(table.measures, _values_by_measure(table), strict=True):
             if role != Role.COVERED:
                 if (key := type_key(kind)) not in known:
-                    known[key] = source, kind
-                    given.setdefault(source, []).append(kind)
+                    known[key] = earlier[source], kind
+                    given.setdefault(earlier[source], []).append(kind)
                 values.setdefault((key, role), []).append(own)
     inputs = [Ramp(source, "", Role.COVERED, 0.0, 1.0) for source in given]
     for (key, role), parts in values.items():

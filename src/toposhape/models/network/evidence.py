@@ -25,7 +25,8 @@ def with_evidence(start: Start, maps: Sequence[Polygons]) -> Start:
     chosen = informative(candidates([example.evidence for example in examples]), examples)
     before: Architecture = start.architecture if isinstance(start, NetworkModel) else start
     after = replace(before, evidence=before.evidence.extended(chosen))
-    if unused := [source for source, uses in chosen.summary().items() if "used" not in uses]:
+    uses = after.evidence.summary()
+    if unused := [source for source, _ in chosen.given if "used" not in uses[source]]:
         notice(f"Left out, since these codes differ in it no more than by chance: {listed(unused)}.")
     if not isinstance(start, NetworkModel):
         return after  # type: ignore[return-value]
