@@ -24,7 +24,7 @@ from toposhape.neighbours.heaps import agreed_codes
 from toposhape.tiles import Bundle, Polygons, Program
 
 _FOLDS = 4
-_TRAINING = Hyperparameters(epochs=20, fewest_steps=66, most_steps=400)  # too short to learn wrong codes by heart
+_TRAINING = Hyperparameters(epochs=32, fewest_steps=66, most_steps=400, learning_rate=0.03)  # wrong codes take longer
 _LABEL_NOISE = 0.02
 _KEPT_CODES = 5  # of those round each polygon
 _FACTS = ("neighbours", "shares", "edge_shares", "size")

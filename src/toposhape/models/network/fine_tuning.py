@@ -10,6 +10,7 @@ from toposhape.arrays import Floats, Ints
 from toposhape.geometry import rings_of
 from toposhape.models.drift import Novelty
 from toposhape.models.network.calibration import match_confidence
+from toposhape.models.network.dropout import Dropout
 from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import probe, probe_features
@@ -19,9 +20,16 @@ from toposhape.models.network.training import dataset_for, from_few_labels, from
 from toposhape.pipeline.predictions import widened
 from toposhape.tiles import Polygons
 
-ADAPTING = Hyperparameters(epochs=20, fewest_steps=0, most_steps=200, learning_rate=0.008)
+ADAPTING = Hyperparameters(
+    epochs=20,
+    fewest_steps=0,
+    most_steps=200,
+    learning_rate=0.012,
+    weight_decay=0.3,
+    dropout=Dropout(input_noise=0.35, input_rate=0.2, message_rate=0.15, path_rate=0.2),
+)
 FINE_TUNING = Hyperparameters(epochs=25, learning_rate=0.008, weight_decay=3)
-_ADAPTING_STAGES = 4
+_ADAPTING_STAGES, _ADAPTING_INERTIA = 4, 0.35
 _REHEARSAL_BLOCKS = 4  # about 1,300 polygons
 _WORTH_OF_A_MODEL = 100  # labels, which count for as much as all that the base model knows
 
@@ -78,7 +86,16 @@ def adapt(base: NetworkModel, maps: Sequence[Polygons], *, seed: int) -> Network
     dataset, params = dataset_for(maps, base, seed), {name: values.copy() for name, values in base.params.items()}
     before = dataset.predict(base.params, base.novelty)["probabilities"]
     random = np.random.default_rng(seed)
-    outputs = self_train(params, dataset, before, random, ADAPTING, stages=_ADAPTING_STAGES, anchor=base.params)
+    outputs = self_train(
+        params,
+        dataset,
+        before,
+        random,
+        ADAPTING,
+        stages=_ADAPTING_STAGES,
+        anchor=base.params,
+        inertia=_ADAPTING_INERTIA,
+    )
     # A network that has learnt its own answers is too sure of them, and no label says how much better they are.
     temperature = match_confidence(outputs["logits"], float(before.max(axis=1).mean()))
     params["head.output"] /= temperature
