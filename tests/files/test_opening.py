@@ -521,3 +521,34 @@ def test_rows_are_chosen_among_arrows_view_types(tmp_path, read):
     table = pa.table({**columns, "g": [shapely.from_wkt(WKT).wkb] * 2}, metadata={"geo": json.dumps(geo)})
     pq.write_table(table, tmp_path / "map.parquet")
     assert read(tmp_path / "map.parquet", where="a = 'y'").drop_columns("g").to_pylist() == [{"a": "y", "b": b"y"}]
+
+
+@pytest.mark.parametrize("label", ["<anchor>{}</anchor>", "<label><Text><at>{}</at></Text></label>"])
+@pytest.mark.parametrize("end", ["<shape>", "</Plot>"])
+def test_gml_whose_features_have_a_point_besides_their_outline(label, end, tmp_path, copy):
+    point = label.format("<gml:Point><gml:pos>7 1</gml:pos></gml:Point>")
+    text = gml(*[("<n>1</n>", "0 0 9 0 9 4 0 0")] * 2).replace("<gml:Polygon", '<gml:Polygon srsName="EPSG:27700"')
+    (path := tmp_path / "map.gml").write_text(text.replace(end, point + end, 1))
+    for map in path, copy(path, "out.gpkg"), copy(path, "out.parquet"):
+        frame = Result(open_map(map)).to_frame()
+        assert (frame.area.tolist(), frame.crs.to_epsg()) == ([18, 18], 27700)
+        assert shapely.from_wkb(frame["anchor" if "anchor" in label else "label_Text_at"][0]) == shapely.Point(7, 1)
+
+
+def test_gml_whose_schema_puts_a_point_before_the_outline(tmp_path):
+    geometries = "".join(
+        f"<GeomPropertyDefn><Name>{name}</Name><ElementPath>{name}</ElementPath><Type>{kind}</Type></GeomPropertyDefn>"
+        for name, kind in {"anchor": "Point", "shape": "Polygon"}.items()
+    )
+    plot = f"<GMLFeatureClass><Name>Plot</Name><ElementPath>Plot</ElementPath>{geometries}</GMLFeatureClass>"
+    (tmp_path / "map.gfs").write_text(f"<GMLFeatureClassList>{plot}</GMLFeatureClassList>")
+    point = "<anchor><gml:Point><gml:pos>7 1</gml:pos></gml:Point></anchor>"
+    (tmp_path / "map.gml").write_text(gml((point, "0 0 9 0 9 4 0 0")))
+    assert Result(open_map(tmp_path / "map.gml")).to_frame().area.tolist() == [18]
+
+
+@pytest.mark.parametrize("encoding", ["windows-1250", "ISO-8859-2", "UTF-8"])
+def test_gml_is_read_in_the_encoding_that_it_declares(encoding, tmp_path, read):
+    text = gml(("<use>kůlna</use>", "0 0 1 0 1 1 0 0")).replace("?>", f' encoding="{encoding}"?>')
+    (tmp_path / "map.gml").write_text(text, encoding)
+    assert read(tmp_path / "map.gml")["use"].to_pylist() == ["kůlna"]

@@ -170,7 +170,7 @@ def table_layer(name: str, table: pa.Table, geometry_column: str, crs: pyproj.CR
     """A table that is in memory. `more` gives any other fields."""
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return iter(table.select(columns).to_batches(BATCH_ROWS))
+        yield from table.select(columns).to_batches(BATCH_ROWS)
 
     return Layer(name, table.schema, geometry_column, crs, len(table), read, **more)
 

@@ -79,11 +79,7 @@ def _read(file: MapFile, options: ReadOptions, wanted: Wanted, choose: _Choose, 
         elif kind == "gml":
             if wanted == "polygons":
                 profiled.refuse_national_format(path)
-            with gml.private_copy(path, ".xsd", ".gfs") as copy:
-                elements, had_gfs = gml.Elements(copy), copy.with_suffix(".gfs").exists()
-                for name, declared in choose(gdal_layer.list_layers(copy)).items():
-                    is_typed = had_gfs or not copy.with_suffix(".gfs").exists()  # GDAL writes one where it guesses
-                    yield replace(gml.read_gml(copy, name, elements, spool, is_typed=is_typed), geometry_type=declared)
+            yield from gml.read_features(path, choose, spool)
         else:
             for name, declared in choose(gdal_layer.list_layers(path)).items():
                 yield replace(lasting(gdal_layer.read_layer(path, name, options, spool)), geometry_type=declared)

@@ -86,7 +86,7 @@ def streamed(path: Path, name: str | None, **choices: Any) -> Layer:
     is_selective = len({"geometry", *map(str.lower, info["fields"])}) > len(info["fields"])
 
     def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        chosen = {"columns": [*{*columns} & {*info["fields"]}], "read_geometry": "geometry" in columns}
+        chosen: dict[str, Any] = {"columns": [*{*columns} & {*info["fields"]}], "read_geometry": "geometry" in columns}
         with opened(**(chosen if is_selective else {})) as part:
             yield from part.read(columns)
 

@@ -1,18 +1,34 @@
 """Reading GML. GDAL writes a .gfs file beside what it reads, so it is given a private copy."""
 
+import re
 import shutil
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from xml.etree import ElementTree
 from xml.parsers import expat
 
-from toposhape.files.gdal import cut_short
+import numpy as np
+import pyarrow as pa
+
+from toposhape.columns import is_bytes, unused_name
+from toposhape.files.gdal import STORED_NAME, cut_short
 from toposhape.files.layer import Layer, Spool
-from toposhape.files.reading.gdal_layer import spooled
+from toposhape.files.reading.finding import head
+from toposhape.files.reading.gdal_layer import list_layers, spooled
 from toposhape.files.reading.retyping import with_exact_types, with_timestamps
 from toposhape.files.sidecars import sidecar
+from toposhape.files.wkb import AREAS, type_codes
+
+_GEOMETRIES = {
+    kind + name
+    for kind in ("", "Multi", "Composite")
+    for name in ("Point", "LineString", "Curve", "Polygon", "Surface")
+}
+_ENCODING = re.compile(rb"""<\?xml[^>]+encoding\s*=\s*["'](?!utf)([\w-]+)""", re.IGNORECASE)
 
 
 class Elements:
@@ -22,14 +38,22 @@ class Elements:
         self.features = Counter[str]()  # the elements that stand where GML puts features: inside a member of the root
         self.properties = defaultdict[str, set[str]](set)  # those inside each kind of feature
         self.attributes = dict[str, str]()  # the XML attributes, by the name of the column that GDAL makes of each
-        inside: list[str] = []
+        self.geometries = defaultdict[str, set[str]](set)  # the paths to them inside each kind of feature
+        self.with_several = set[str]()  # the kinds of which some feature has several geometries
+        inside, held = list[str](), set[str]()
 
         def enter(tag: str, attributes: dict[str, str]) -> None:
             inside.append(name := tag.rpartition(":")[2])
             if len(inside) == 3:
                 self.features[name] += 1
+                held.clear()
             elif len(inside) == 4:
                 self.properties[inside[2]].add(name)
+            elif name in _GEOMETRIES and len(inside) > 4 and _GEOMETRIES.isdisjoint(inside[3:-1]):
+                held.add(place := "|".join(inside[3:-1]))
+                self.geometries[inside[2]].add(place)
+                if len(held) > 1:
+                    self.with_several.add(inside[2])
             for key in attributes:
                 self.attributes[f"{name}_{key.rpartition(':')[2]}"] = key.rpartition(":")[2]
 
@@ -44,13 +68,70 @@ class Elements:
 
 @contextmanager
 def private_copy(path: Path, *schemas: str) -> Iterator[Path]:
-    """A temporary copy of a file, and of its sidecars with these suffixes."""
+    """A temporary copy of a file, in Unicode as GDAL needs it, and of its sidecars with these suffixes."""
     with tempfile.TemporaryDirectory(prefix="toposhape-") as folder:
-        copy = shutil.copyfile(path, Path(folder, path.name))  # first, as GDAL ignores a .gfs file that is older
+        copy = Path(folder, path.name)  # written first, as GDAL ignores a .gfs file that is older
+        if declared := _ENCODING.match(head(path)):
+            with path.open(encoding=declared[1].decode()) as text, copy.open("w", encoding="utf-8") as recoded:
+                recoded.write(text.read(declared.end()).removesuffix(declared[1].decode()) + "UTF-8")
+                shutil.copyfileobj(text, recoded)
+        else:
+            shutil.copyfile(path, copy)
         for suffix in schemas:
             if schema := sidecar(path, suffix):
                 shutil.copyfile(schema, copy.with_suffix(suffix))
         yield copy
+
+
+def read_features(
+    path: Path, choose: Callable[[Mapping[str, str | None]], Mapping[str, str]], spool: Spool
+) -> Iterator[Layer]:
+    """A layer for each kind of feature that is chosen."""
+    elements = Elements(path)
+    with private_copy(path, ".xsd", ".gfs") as copy:
+        gfs = copy.with_suffix(".gfs")
+        had_gfs, layers = gfs.exists(), list_layers(copy)
+        is_typed = had_gfs or not gfs.exists()  # GDAL writes one where it guesses
+        if elements.with_several:  # so that the type of a layer's first geometry says nothing
+            layers = {name: declared and "Unknown" for name, declared in layers.items()}
+            if not is_typed:
+                _name_geometries(gfs, elements)
+        for name, declared in choose(layers).items():
+            layer = read_gml(copy, name, elements, spool, is_typed=is_typed)
+            yield replace(_by_outline(layer), geometry_type=declared)
+
+
+def _by_outline(layer: Layer) -> Layer:
+    """The layer with whichever of its geometry columns holds the most areas as the main one."""
+
+    def areas(name: str) -> int:
+        return sum(np.isin(type_codes(wkb) % 1000, AREAS).sum() for wkb in layer.values(name))
+
+    first = layer.schema.field(layer.geometry_column)
+    others = [name for name in layer.attributes if is_bytes(layer.schema.field(name).type)]
+    if not others or (best := max([first.name, *others], key=areas)) == first.name:
+        return layer
+    named = pa.field(unused_name(first.metadata[STORED_NAME].decode() or first.name, layer.schema.names), first.type)
+    return replace(layer.recast({first.name: named, best: first.remove_metadata()}), geometry_column=first.name)
+
+
+def _name_geometries(gfs: Path, elements: Elements) -> None:
+    """GDAL keeps only a feature's last geometry, often a label's point, unless it is told of each."""
+    schema = ElementTree.parse(gfs)
+    for kind in schema.iter("GMLFeatureClass"):
+        if (name := kind.findtext("Name")) in elements.with_several:
+            kind[:] = [child for child in kind if not child.tag.startswith("Geom")]
+            for place in sorted(elements.geometries[name]):
+                add_element(kind, "GeomPropertyDefn", Name=place.replace("|", "_"), ElementPath=place)
+    schema.write(gfs, encoding="utf-8")
+
+
+def add_element(parent: ElementTree.Element, tag: str, **texts: str) -> ElementTree.Element:
+    """Add an element of a .gfs file, with a child for each text."""
+    child = ElementTree.SubElement(parent, tag)
+    for name, text in texts.items():
+        ElementTree.SubElement(child, name).text = text
+    return child
 
 
 def read_gml(copy: Path, name: str, elements: Elements, spool: Spool, *, is_typed: bool = True) -> Layer:

@@ -16,7 +16,7 @@ from toposhape.errors import InputError
 from toposhape.files.layer import Layer, Spool
 from toposhape.files.options import ReadOptions
 from toposhape.files.reading.finding import MapFile, format_of, head
-from toposhape.files.reading.gml import Elements, private_copy, read_gml
+from toposhape.files.reading.gml import Elements, add_element, private_copy, read_gml
 from toposhape.files.reading.merging import merged
 from toposhape.files.reading.profiles import PROFILES, Profile
 from toposhape.files.sql import Expression, rows_where
@@ -86,21 +86,14 @@ def _is_latest(layer: Layer, profile: Profile, supplied: Array, departures: dict
 
 def _read(path: Path, element: str, elements: Elements, profile: Profile, spool: Spool) -> Layer:
     """Tell GDAL what to read, so that it neither guesses types nor takes a label's point for the outline."""
-
-    def add(parent: ElementTree.Element, tag: str, **texts: str) -> ElementTree.Element:
-        child = ElementTree.SubElement(parent, tag)
-        for name, text in texts.items():
-            ElementTree.SubElement(child, name).text = text
-        return child
-
     root, present = ElementTree.Element("GMLFeatureClassList"), elements.properties[element]
-    kind = add(root, "GMLFeatureClass", Name=element, ElementPath=element)
+    kind = add_element(root, "GMLFeatureClass", Name=element, ElementPath=element)
     outline = min((name for name in present if name.startswith(profile.outline)), default=profile.outline)
-    add(kind, "GeomPropertyDefn", Name="geometry", ElementPath=outline)
+    add_element(kind, "GeomPropertyDefn", Name="geometry", ElementPath=outline)
     for name, (type_name, *places) in profile.attributes.items():
         place = next((place for place in places if place.partition("|")[0] in present), name)
         types = {"Type": "String", "Subtype": "Date"} if type_name == "Date" else {"Type": type_name}
-        add(kind, "PropertyDefn", Name=name, ElementPath=place, **types)
+        add_element(kind, "PropertyDefn", Name=name, ElementPath=place, **types)
     with private_copy(path) as copy:
         ElementTree.ElementTree(root).write(copy.with_suffix(".gfs"), encoding="utf-8")
         return read_gml(copy, element, elements, spool)
