@@ -159,3 +159,19 @@ def test_an_address_is_never_repeated(address, squares):
         with pytest.raises((InputError, OutputError), match="address") as refusal:
             attempt()
         assert "s3cret" not in str(refusal.value)
+
+
+def test_an_address_is_not_taken_for_a_class_map(squares):
+    with pytest.raises(InputError, match="address") as refusal:
+        open_map(squares(1), ReadOptions(class_map="postgresql://ann:s3cret@db/maps?table=names"))
+    assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(("name", "part"), [("a.shp", "a.prj"), ("a.shp", "a.qix"), ("a.gpkg", "a.gpkg-wal")])
+def test_a_part_that_a_deleted_map_left_behind_is_not_adopted(name, part, squares, tmp_path):
+    (tmp_path / part).write_text(squares(1).crs.to_wkt())
+    result = Result(open_map(squares(1, crs=None)))
+    with pytest.raises(OutputError, match=f"{part} already exists"):
+        Output(tmp_path / name).check([result.source])
+    result.write(Output(tmp_path / name, overwrite=True))
+    assert not (tmp_path / part).exists()

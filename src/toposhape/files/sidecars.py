@@ -34,6 +34,12 @@ def dataset_files(path: Path) -> list[Path]:
     return [file for file in [path, *parts] if file and file.is_file()]
 
 
+def own_sidecars(path: Path) -> list[Path]:
+    """The existing sidecars that a new file at this path would take for its own, and that no other map reads."""
+    suffixes = [suffix for suffix in SIDECARS.get(path.suffix.lower(), ()) if suffix != ".prj" or not prj_twin(path)]
+    return [file for suffix in suffixes if (file := sidecar(path, suffix))]
+
+
 def prj_twin(path: Path) -> Path | None:
     """The existing CSV file that reads the same .prj file as a shapefile at this path, or the other way round."""
     suffix = {".shp": ".csv", ".csv": ".shp"}.get(path.suffix.lower())

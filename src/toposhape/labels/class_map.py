@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from toposhape.address import local_path
+from toposhape.address import is_address, local_path
 from toposhape.errors import InputError
 from toposhape.labels.names import label_text
 
@@ -49,7 +49,7 @@ def class_map_file(given: ClassMap | None) -> Path | None:
     if given is None or isinstance(given, Mapping):
         return None
     is_pairs = isinstance(given, str) and "=" in given and not os.path.isfile(given)  # noqa: PTH113 - text may be too long for Path
-    return None if is_pairs else local_path(given)
+    return None if is_pairs and not is_address(given) else local_path(given)
 
 
 def _pairs_in_file(path: Path) -> list[Any]:

@@ -15,7 +15,7 @@ import filelock
 from toposhape.address import local_path
 from toposhape.errors import OutputError
 from toposhape.files.options import PathLike
-from toposhape.files.sidecars import SIDECARS, dataset_files, prj_twin, sidecar
+from toposhape.files.sidecars import SIDECARS, dataset_files, own_sidecars, prj_twin, sidecar
 from toposhape.files.source import Source
 from toposhape.labels import class_map_file
 
@@ -100,14 +100,14 @@ def _only_writer(lock_file: Path, target: Path) -> Iterator[None]:
 def _swap_in(new: Path, target: Path, overwrite: bool) -> None:
     shared = sidecar(target, ".prj") if prj_twin(target) else None
     companions = [file for file in new.parent.iterdir() if file != new and target.with_name(file.name) != shared]
-    for file in [new, *companions]:
+    # An old index, CRS or journal would be taken for the new file's own.
+    stale = [old for old in own_sidecars(target) if new.with_name(old.name) not in companions]
+    for file in [new, *companions, *stale]:
         check_path(target.with_name(file.name), overwrite=overwrite)
     if target.exists() and target.is_dir() != new.is_dir():
         raise OutputError(f"{target} is a {'folder' if target.is_dir() else 'file'}. Give the output another name.")
-    # An old index, CRS or journal would be taken for the new file's own.
-    for suffix in SIDECARS.get(target.suffix.lower(), ()) if target.exists() else ():
-        if (old := sidecar(target, suffix)) and old != shared and new.with_name(old.name) not in companions:
-            old.unlink()
+    for old in stale:
+        old.unlink()
     for file in [*companions, new]:
         _move(file, target.with_name(file.name))
 

@@ -17,7 +17,7 @@ from toposhape.files.gdal import writable_path
 from toposhape.files.layer import Layer
 from toposhape.files.options import PathLike, ReadKeywords
 from toposhape.files.reading.finding import PARQUET, may_hold_maps
-from toposhape.files.sidecars import dataset_files, prj_twin, sidecar
+from toposhape.files.sidecars import dataset_files, own_sidecars, prj_twin, sidecar
 from toposhape.files.source import Source
 from toposhape.files.writing.atomic import atomic_path, check_path
 from toposhape.files.writing.format import Format
@@ -157,7 +157,7 @@ class Output:
     def _earlier_layers(self, extras: Iterable[str]) -> Collection[str]:
         """The layers that the file has already. Refuses to replace one unasked."""
         path, container = self.path, self._format.container
-        if not container or not dataset_files(path):
+        if not (container and path.exists() and dataset_files(path)):
             return []
         earlier = container.layers(path)
         ours = {output.layer.lower() for output in [self, *map(self.extra, extras)]}
@@ -174,7 +174,8 @@ class Output:
         if path.is_dir() and path.suffix.lower() != ".gdb":
             raise OutputError(f"{path} is a folder. Name a file to write, such as {path / 'coded.gpkg'}.")
         for output in [self, *map(self.extra, extras)]:
-            check_path(output.path, inputs, overwrite=self._may_exist)
+            for file in [output.path, *own_sidecars(output.path)]:
+                check_path(file, inputs, overwrite=self._may_exist)
         self._earlier_layers(extras)
         read = [given.resolve() for source in inputs for given in source.paths]
         if folder := next(filter(path.resolve().is_relative_to, read), None):
