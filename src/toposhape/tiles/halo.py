@@ -19,6 +19,7 @@ MARGIN = REACH
 
 _SPAN = 40.0  # metres; most polygons fit in one box of this size
 _MOST_BOXES_PER_EDGE = 256  # in case of a stray vertex on the other side of the world
+_SPARE_BOXES = 200_000  # in a tile, beyond one for each vertex
 _GROUP = 16
 
 
@@ -59,10 +60,14 @@ def grown(boxes: Floats, margin: float) -> Floats:
 
 def cover_of(rings: Rings, slack: float = 0.0) -> Cover:
     """A cover of outlines that may miss their neighbours by `slack` metres more than usual."""
-    room, margin = 2 * rings.rows, MARGIN + slack
-    while (count := _cover(rings, margin, boxes := np.empty((room, 4)), owners := np.empty(room, np.int64))) > room:
-        room = count
-    return Cover(boxes[:count], owners[:count], _grouped(boxes[:count]))
+    room, span = 2 * rings.rows, _SPAN
+    while True:
+        boxes, owners = np.empty((room, 4)), np.empty(room, np.int64)
+        count = _cover(rings, MARGIN + slack, span, boxes, owners)
+        if count <= room:
+            return Cover(boxes[:count], owners[:count], _grouped(boxes[:count]))
+        # Coarser boxes only make the halo thicker, and bound the memory that very long edges take.
+        room, span = (count, span) if count <= _SPARE_BOXES + len(rings.xy) else (room, 8 * span)
 
 
 def box_cover(rings: Rings, margin: float) -> Cover:
@@ -73,8 +78,8 @@ def box_cover(rings: Rings, margin: float) -> Cover:
 
 
 @kernel
-def _cover(rings: Rings, margin: float, boxes: Floats, owners: Ints) -> int:
-    """Walk round each ring, and start a new box whenever one grows past _SPAN. Boxes with no room are only counted."""
+def _cover(rings: Rings, margin: float, span: float, boxes: Floats, owners: Ints) -> int:
+    """Walk round each ring, and start a new box whenever one grows past `span`. Boxes with no room are only counted."""
     count = 0
     for row in range(len(rings.note)):
         for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
@@ -83,13 +88,13 @@ def _cover(rings: Rings, margin: float, boxes: Floats, owners: Ints) -> int:
             west, south, east, north = x, y, x, y
             for vertex in range(start, stop):
                 dx, dy = rings.xy[vertex, 0] - x, rings.xy[vertex, 1] - y
-                steps = 1 + int(min(max(abs(dx), abs(dy)) * (1 / _SPAN), _MOST_BOXES_PER_EDGE))
+                steps = 1 + int(min(max(abs(dx), abs(dy)) * (1 / span), _MOST_BOXES_PER_EDGE))
                 for still_to_go in range(steps - 1, -1, -1):
                     x, y = rings.xy[vertex, 0], rings.xy[vertex, 1]
                     if still_to_go:
                         x, y = x - dx * still_to_go / steps, y - dy * still_to_go / steps
                     west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
-                    if max(east - west, north - south) > _SPAN or (vertex == stop - 1 and not still_to_go):
+                    if max(east - west, north - south) > span or (vertex == stop - 1 and not still_to_go):
                         if count < len(boxes):
                             boxes[count, 0], boxes[count, 1] = west - margin, south - margin
                             boxes[count, 2], boxes[count, 3] = east + margin, north + margin
