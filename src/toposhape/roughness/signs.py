@@ -1,5 +1,7 @@
 """The signs of roughness that each polygon shows by itself, and a quick test of whether a map has any."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
@@ -31,8 +33,17 @@ SIGNS = np.dtype(
 _LEAST_OVERLAP = 0.065  # metres
 _COVERED, _FEWEST_COVERED = 0.75, 3  # of a polygon's probes, for it to be an upper one
 _MOST_CHUNKS = 32
-_FEWEST_SAMPLED, _LONGEST_STRIDE = 256, 24
+_FEWEST_SAMPLED, _LONGEST_STRIDE = 256, 48
 _RUN, _SUSPICIOUS = 8, (3, 3, 3, 2)  # sampled polygons in a row, and how many with each symptom raise suspicion
+
+
+class Symptoms(NamedTuple):
+    """Which polygons show each kind of roughness."""
+
+    noisy: Array
+    parted: Array  # with neighbours round most of its outline, which it does not touch
+    loose: Array  # running into its neighbours, as where each was digitised by itself
+    upper: Array
 
 
 def signs_of(rings: Rings, numbers: Ints, asked: Ints, reach: float = WIDEST_GAP) -> Array:
@@ -61,19 +72,9 @@ def signs_of(rings: Rings, numbers: Ints, asked: Ints, reach: float = WIDEST_GAP
     return found
 
 
-def is_parted(signs: Array) -> Array:
-    """Which polygons have neighbours round most of their outline, but do not touch them."""
-    return (signs["gap"] > NARROWEST_GAP) & (signs["faced"] >= 0.5)
-
-
-def is_loose(signs: Array) -> Array:
-    """Which polygons run into their neighbours, as they do where each was digitised by itself."""
-    return signs["overlap"] > _LEAST_OVERLAP
-
-
-def symptoms(signs: Array) -> list[Array]:
-    """For each kind of roughness, which polygons show it."""
-    return [signs["noise"] > 0, is_parted(signs), is_loose(signs), signs["upper"]]
+def symptoms(signs: Array) -> Symptoms:
+    parted = (signs["gap"] > NARROWEST_GAP) & (signs["faced"] >= 0.5)
+    return Symptoms(signs["noise"] > 0, parted, signs["overlap"] > _LEAST_OVERLAP, signs["upper"])
 
 
 def may_be_rough(rings: Rings) -> bool:

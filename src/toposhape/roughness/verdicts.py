@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from toposhape.arrays import Array, Floats
-from toposhape.roughness.signs import NARROWEST_GAP, WIDEST_GAP, is_loose, is_parted, symptoms
+from toposhape.roughness.signs import NARROWEST_GAP, WIDEST_GAP, symptoms
 from toposhape.threads import in_chunks
 
 if TYPE_CHECKING:
@@ -29,8 +29,10 @@ VERDICT = np.dtype(
 )
 
 _VOTERS = 64
+_VOTING_SIGNS = ["centre", "noise", "squared", "gap", "faced", "overlap", "upper"]
 _COMMON = 0.3  # the share of the vote that confirms a polygon's own sign
 _PREVAILING = 0.5  # the share that is enough without one
+_CORROBORATED = 0.1  # where polygons fit badly too, as they do once their steps are simplified one by one
 _SQUARED_VOTE = 0.15  # of a smooth polygon that a raster might have left so
 _STACKED = 0.1
 _LEAST_VOTE = 2.5  # so that a polygon or two in open country prove nothing
@@ -48,8 +50,10 @@ def judge(signs: Array, voters: Array, tolerance: float | None) -> Array:
     """A verdict for each of the `signs`. The `voters` must include them, and all within `VOTING_RADIUS`."""
     verdicts, voters = np.zeros(len(signs), VERDICT), voters[voters["area"] > 0]
     if len(signs) and np.sum(symptoms(voters), axis=1).max() > _LEAST_VOTE:
+        from numpy.lib.recfunctions import repack_fields
         from scipy.spatial import KDTree
 
+        voters = repack_fields(voters[_VOTING_SIGNS])  # each is copied many times
         tree = KDTree(_places(voters))
         verdicts = np.concatenate(in_chunks(lambda start, stop: _vote(signs[start:stop], voters, tree), len(signs)))
     if tolerance is not None:
@@ -65,40 +69,47 @@ def _places(signs: Array) -> Floats:
     return np.column_stack([signs["centre"].real, signs["centre"].imag])
 
 
-def _vote(signs: Array, voters: Array, tree: "KDTree") -> Array:
-    distances, nearest = tree.query(_places(signs), _VOTERS, distance_upper_bound=VOTING_RADIUS)
-    nearest = np.minimum(nearest, len(voters) - 1)
-    # The farthest voter has no weight, so it does not matter which of several that tie is counted.
-    distances = np.minimum(distances, VOTING_RADIUS)
-    weights = 1 - (distances / (distances[:, -1:] + 1e-9)) ** 2
+class _Poll:
+    """The voters nearest to each of some polygons. Arrays have a row for each polygon and a column for each voter."""
 
-    def carried(ayes: Array, share: float | Floats, noes: float | Array = 1.0) -> Array:
-        total = (weights * np.where(ayes, 1, noes)).sum(axis=1)
-        is_carried: Array = (weights * ayes).sum(axis=1) >= np.maximum(share * total, _LEAST_VOTE)
+    def __init__(self, signs: Array, voters: Array, tree: "KDTree") -> None:
+        distances, nearest = tree.query(_places(signs), _VOTERS, distance_upper_bound=VOTING_RADIUS)
+        distances = np.minimum(distances, VOTING_RADIUS)
+        self.voters: Array = voters[np.minimum(nearest, len(voters) - 1)]
+        # The farthest voter has no weight, so it does not matter which of several that tie is counted.
+        self.weights: Floats = 1 - (distances / (distances[:, -1:] + 1e-9)) ** 2
+
+    def carried(self, ayes: Array, share: float | Floats, noes: float | Array = 1.0) -> Array:
+        """Whether the ayes have that share of the vote, when each no counts for so much."""
+        total = (self.weights * np.where(ayes, 1, noes)).sum(axis=1)
+        is_carried: Array = (self.weights * ayes).sum(axis=1) >= np.maximum(share * total, _LEAST_VOTE)
         return is_carried
 
-    verdicts, noise, gaps = np.zeros(len(signs), VERDICT), voters["noise"][nearest], voters["gap"][nearest]
-    smooth = np.where(voters["squared"][nearest], _SQUARED_VOTE, 1)
-    is_noisy = carried(noise > 0, np.where(signs["noise"] > 0, _COMMON, _PREVAILING), smooth)
-    verdicts["noise"] = np.where(is_noisy, _weighted_medians(noise, weights * (noise > 0)), 0)
+    def mean(self, sign: str, among: Array) -> Floats:
+        weights = self.weights * among
+        means: Floats = (weights * self.voters[sign]).sum(axis=1) / (weights.sum(axis=1) + 1e-9)
+        return means
 
-    grounded = ~voters["upper"][nearest]  # nothing need face a house that stands on its plot
-    parted, untouched = is_parted(voters)[nearest], weights * grounded * (gaps > NARROWEST_GAP)
-    width = _weighted_medians(gaps, weights * parted)
-    faced = (untouched * voters["faced"][nearest]).sum(axis=1) / (untouched.sum(axis=1) + 1e-9)
-    is_apart = carried(parted, np.where(signs["gap"] > NARROWEST_GAP, _COMMON, _PREVAILING), grounded)
+    def median(self, sign: str, among: Array) -> Floats:
+        values = self.voters[sign]
+        order, rows = np.argsort(values, axis=1), np.arange(len(values))
+        running = np.take_along_axis(self.weights * among, order, axis=1).cumsum(axis=1)
+        medians: Floats = values[rows, order[rows, (running >= running[:, -1:] / 2).argmax(axis=1)]]
+        return medians
+
+
+def _vote(signs: Array, voters: Array, tree: "KDTree") -> Array:
+    poll, verdicts = _Poll(signs, voters, tree), np.zeros(len(signs), VERDICT)
+    noisy, parted, loose, upper = symptoms(poll.voters)
+    verdicts["upper"] = signs["upper"] & poll.carried(upper, _STACKED)
+    verdicts["overlap"] = np.where(poll.carried(loose, _COMMON), poll.median("overlap", loose), 0)
+
+    share = np.where(verdicts["overlap"] > 0, _CORROBORATED, np.where(signs["noise"] > 0, _COMMON, _PREVAILING))
+    is_noisy = poll.carried(noisy, share, np.where(poll.voters["squared"], _SQUARED_VOTE, 1))
+    verdicts["noise"] = np.where(is_noisy, poll.median("noise", noisy), 0)
+
+    # Nothing need face a house that stands on its plot, so upper polygons have no say about gaps.
+    is_apart = poll.carried(parted, np.where(signs["gap"] > NARROWEST_GAP, _COMMON, _PREVAILING), ~upper)
+    width, faced = poll.median("gap", parted), poll.mean("faced", ~upper & (poll.voters["gap"] > NARROWEST_GAP))
     verdicts["gap"] = np.where(is_apart & (faced >= _ENCLOSED + _ENCLOSED_PER_METRE * width), width, 0)
-
-    loose = is_loose(voters)[nearest]
-    overlap = _weighted_medians(voters["overlap"][nearest], weights * loose)
-    verdicts["overlap"] = np.where(carried(loose, _COMMON), overlap, 0)
-
-    verdicts["upper"] = signs["upper"] & carried(voters["upper"][nearest], _STACKED)
     return verdicts
-
-
-def _weighted_medians(values: Floats, weights: Floats) -> Floats:
-    order = np.argsort(values, axis=1)
-    running, rows = np.take_along_axis(weights, order, axis=1).cumsum(axis=1), np.arange(len(values))
-    medians: Floats = values[rows, order[rows, (running >= running[:, -1:] / 2).argmax(axis=1)]]
-    return medians
