@@ -62,6 +62,7 @@ nav:
   - Reference:
       - Commands: commands.md
       - Files and labels: formats.md
+      - Rough maps: rough.md
       - Line-work: linework.md
       - Evidence: evidence.md
       - Audit: audit.md
