@@ -11,6 +11,8 @@ from click.testing import CliRunner
 import toposhape
 from benchmarks import roughening
 from toposhape.cli import main
+from toposhape.pipeline import open_input
+from toposhape.reviewing.run import open_session
 
 
 @pytest.fixture(scope="module")
@@ -81,6 +83,19 @@ def test_learning_from_a_rough_map_says_so_once(clean, rough, caplog):
     assert np.mean(toposhape.classify(partly, label="code").pred_class == clean["class"]) > 0.97
     (said,) = notices(caplog)
     assert all(words in said for words in ("step or wobble", "m from their neighbours", "on top", "`tolerance=0`"))
+
+
+def test_an_audit_does_not_take_roughness_for_wrong_codes(rough, model):
+    def suspects(**options):
+        result = toposhape.audit(rough, "class", model=model, **options)
+        return np.count_nonzero(result.pred_class != result["class"])
+
+    assert suspects() < suspects(tolerance=0) / 3
+
+
+def test_a_review_measures_the_redrawn_map(rough, tmp_path, caplog):
+    with open_session(open_input(rough[["geometry"]]), tmp_path / "out.parquet"):
+        assert len(notices(caplog)) == 1
 
 
 def test_a_clean_map_and_a_given_tolerance_get_no_notice(clean, rough, caplog):
