@@ -2,7 +2,7 @@ site_name: toposhape
 site_description: Work out what each polygon of a large-scale map is from its geometry, and find wrong codes.
 site_dir: build/site
 strict: true
-use_directory_urls: false  # so that the site also opens straight from disk
+use_directory_urls: false  # so that the pages also open straight from disk; only the search needs a server
 
 validation:
   omitted_files: warn
