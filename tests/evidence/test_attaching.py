@@ -97,7 +97,8 @@ def test_attributes_are_numbers_or_categories_with_nulls():
     map = lattice(size=2).assign(
         height=[0.0, None, -2.5, np.inf], typed=["0", " ", "-2.5", None], use=["Shop", "shop ", None, "farm"]
     )
-    for name in ("height", "typed"):
+    map["comma"] = map.typed.str.replace(".", ",")
+    for name in ("height", "typed", "comma"):
         assert table(map, feature=name).to_dict("list") == {
             ("", "covered"): [1, 0, 1, 0],
             (name, "number"): [0, 0, -2.5, 0],
@@ -124,8 +125,15 @@ def test_a_drawing_gives_its_layers_blocks_and_text_but_never_its_labels(tmp_pat
     whole = table(path, "Text", where="Layer <> 'HEIGHTS'", evidence=path)
     assert {*whole.columns.levels[0]} == types | {"text like 9.9 on HEIGHTS"}
     assert whole["block TREE", "points inside"].sum() == (map["class"] == "orchard").sum()
-    assert {"text house", "text like A on CODE house"} < {*table(path).columns.levels[0]}
+    assert {"note: house", "text like A on CODE house"} < {*table(path).columns.levels[0]}
     assert not any("CODE" in name or "house" in name for name in table(path, "Layer").columns.levels[0])
+
+
+def test_a_model_records_no_words_that_a_drawing_has_only_once_or_twice(tmp_path):
+    map = lattice(size=4).assign(**{"class": ["Jo Bloggs"] * 2 + ["pond"] * 14})
+    evidence = open_input(draw(map, tmp_path / "survey.dxf", range(16))).evidence
+    assert "note: jo bloggs" in evidence.types_by_source()["survey.dxf"]
+    assert [kind for kind in candidates([evidence]).given[0][1] if kind.startswith("note")] == ["note: pond"]
 
 
 def test_noise_is_not_chosen_though_large_polygons_hold_more_of_it():

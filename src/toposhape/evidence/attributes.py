@@ -13,6 +13,7 @@ from toposhape.labels import class_names, label_text
 from toposhape.limits import MAX_EVIDENCE_TYPES
 
 _LARGEST = 1e30  # that a table holds
+_DECIMAL_COMMA = r",(\d{1,2}|\d{4,})$"  # and not one between thousands
 _FEWEST_TO_JUDGE = 20  # labels
 _MOST_JUDGED = 100_000
 _GIVES_AWAY = 0.95  # the share of the errors of guessing that a column removes
@@ -68,6 +69,8 @@ def as_numbers(values: pa.ChunkedArray) -> Floats | None:
     if is_text(kind):
         trimmed = pc.utf8_trim_whitespace(values.cast(pa.large_string()))
         values = pc.if_else(pc.equal(trimmed, ""), None, trimmed)
+        if pc.any(pc.match_substring_regex(values, _DECIMAL_COMMA)).as_py():
+            values = pc.replace_substring(values, ",", ".")
     elif pa.types.is_date(kind) or pa.types.is_timestamp(kind):
         values = values.cast(pa.date32(), safe=False).cast(pa.int32())
     try:

@@ -8,6 +8,7 @@ import shapely
 
 from toposhape.arrays import Array
 from toposhape.evidence.encoding import type_key
+from toposhape.evidence.table import NOTE
 
 _LONGEST_PATTERN = 6
 _LONGEST_WORDS = 20  # characters
@@ -35,7 +36,7 @@ def typed_entities(entities: pd.DataFrame, geometries: Array) -> tuple[Array, pd
         (middles, "block " + placings.block),
         (middles, placings.layer),
         (texts.geometry, "text like " + kinds.pattern + " on " + texts.layer.astype(object)),
-        (texts.geometry, "text " + kinds.words),
+        (texts.geometry, NOTE + kinds.words),
     ]
     places = np.concatenate([np.asarray(each, object) for each, _ in parts])
     return places, pd.concat([types.astype(object) for _, types in parts], ignore_index=True)

@@ -14,7 +14,7 @@ from scipy.special import fdtrc
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.evidence.encoding import Encoder, Ramp, type_key
-from toposhape.evidence.table import Evidence, Role
+from toposhape.evidence.table import NOTE, Evidence, Role
 from toposhape.geometry import Rings
 from toposhape.geometry.sizes import areas_and_perimeters
 
@@ -49,7 +49,7 @@ def candidates(tables: Sequence[Evidence]) -> Encoder:
             for source, types in table.types_by_source().items()
         }
         for (source, kind, role), own in zip(table.measures, _values_by_measure(table), strict=True):
-            if role != Role.COVERED:
+            if role != Role.COVERED and not (kind.startswith(NOTE) and len(own) < _FEWEST_POLYGONS):
                 if (key := type_key(kind)) not in known:
                     known[key] = earlier[source], kind
                     given.setdefault(earlier[source], []).append(kind)

@@ -12,6 +12,9 @@ from toposhape.geometry.rings import owners_of, starts_of
 ENTRY = np.dtype([("measure", "i4"), ("other", "i4"), ("value", "f4")])
 """`other` is the key of the polygon across the boundary that the entry is about, or -1."""
 
+NOTE = "note: "
+"""Begins the type of a drawing's words. They may be names, so a model records only those that recur."""
+
 _PREFIX = "evidence."
 
 

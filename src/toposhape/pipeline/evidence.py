@@ -13,6 +13,7 @@ from toposhape.columns import unused_name
 from toposhape.errors import InputError
 from toposhape.evidence import Encoder, Evidence
 from toposhape.evidence.encoding import type_key
+from toposhape.evidence.table import NOTE
 from toposhape.feedback import notice
 from toposhape.files import MapLike, ReadOptions, Source, open_map
 from toposhape.text import listed, not_found
@@ -113,8 +114,8 @@ def check_evidence_meets(maps: Sequence[Map]) -> None:
     for file in maps[0].given.files:
         if file.name not in met and file.source is not maps[0].drawing:
             raise InputError(
-                f"No line or point of {file.name} lies in or along a polygon of {maps[0].name}. The evidence is at "
-                f"{_place_of(file.source)}, and the map at {_place_of(maps[0].source)}. Check that each states its "
+                f"No line or point of {file.name} lies in or along a polygon of {maps[0].name}. The evidence is "
+                f"{_place_of(file.source)}, and the map {_place_of(maps[0].source)}. Check that each states its "
                 "true CRS. Evidence with no CRS is taken to be in the map's own coordinates."
             )
 
@@ -146,8 +147,9 @@ def _announce_differences(map: Map, encoder: Encoder) -> None:
         )
     seen = {type_key(kind) for _, types in encoder.given for kind in types}
     for source, types in (map.evidence.types_by_source() if map.evidence else {}).items():
+        unseen = [kind for kind in types if type_key(kind) not in seen and not kind.startswith(NOTE)]
         # Each value of a column of whole numbers is a category too, but a new value still counts as a number.
-        if (unseen := [kind for kind in types if type_key(kind) not in seen]) and type_key(source) not in seen:
+        if unseen and type_key(source) not in seen:
             notice(f"The model has not seen these types in {source}, so it ignores them: {listed(unseen, 8)}.")
 
 
@@ -169,5 +171,5 @@ def _place_of(source: Source) -> str:
 
     batches = (shapely.get_coordinates(to_shapely(wkb[:100])) for wkb in source.values(source.geometry_column))
     xy = next((xy[0] for xy in batches if len(xy)), None)
-    where = "no place, having no geometry," if xy is None else f"about {xy[0]:.7g}, {xy[1]:.7g}"
-    return f"{where} ({'no CRS' if source.crs is None else source.crs.name})"
+    crs = "no CRS" if source.crs is None else source.crs.name
+    return "without any geometry" if xy is None else f"at about {xy[0]:.7g}, {xy[1]:.7g} ({crs})"
