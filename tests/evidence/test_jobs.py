@@ -2,6 +2,7 @@
 
 import json
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +13,7 @@ from tests.evidence.lattice import draw, lattice, noise, trees, walls
 from toposhape.cli import main
 from toposhape.models.active_learning import ActiveLearner
 from toposhape.pipeline import open_input
+from toposhape.reviewing.run import open_session
 
 
 def given(map):
@@ -20,6 +22,10 @@ def given(map):
 
 def accuracy(result, map):
     return np.mean(np.asarray(result.pred_class) == map["class"].to_numpy())
+
+
+def at_middles(faces, map):
+    return map.centroid.to_frame("geometry").sjoin(faces).sort_index()
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +142,7 @@ def test_evaluate_shows_what_each_source_is_worth(model, tmp_path):
 def test_a_layered_drawing_with_a_few_codes_becomes_a_coded_map(tmp_path):
     map = lattice()
     result = toposhape.classify(draw(map, tmp_path / "survey.dxf", range(0, 324, 5)), label="Text", crs=map.crs)
-    assert accuracy(map.assign(geometry=map.centroid)[["geometry"]].sjoin(result).sort_index(), map) > 0.97
+    assert accuracy(at_middles(result, map), map) > 0.97
 
 
 def test_the_active_learner_uses_evidence_and_ignores_noise():
@@ -163,3 +169,18 @@ def test_a_feature_that_gives_the_label_away_is_announced(model, caplog):
     toposhape.evaluate(map.assign(copy=map["class"].str[0]), "class", model=model, feature=["copy", "height"])
     assert "'copy' all but gives the label away" in caplog.text
     assert "'height' all but" not in caplog.text
+
+
+def test_a_review_of_a_drawing_learns_from_its_layers(tmp_path):
+    map = lattice(size=12)
+    opened = open_input(draw(map, tmp_path / "survey.dxf", range(0, 144, 4)), "Text", crs=map.crs)
+    with open_session(opened, tmp_path / "out.parquet") as session:
+        session.save()
+    assert accuracy(at_middles(gpd.read_parquet(tmp_path / "out.parquet"), map), map) > 0.95
+
+
+def test_changes_take_evidence_as_the_whole_map_does(model):
+    other = lattice(1).reset_index(names="id")
+    keywords = {"feature": "height", **given(other)}
+    changed = toposhape.classify(other[100:110], model, context=other, id="id", **keywords)
+    assert np.allclose(changed.pred_conf, toposhape.classify(other, model, **keywords).pred_conf[100:110], atol=1e-4)
