@@ -45,7 +45,9 @@ def main() -> None:
             ]
     by_map = pd.DataFrame(scores)
     table = by_map.pivot_table("accuracy", "design", "country", sort=False)
-    print((100 * table.join(by_map.groupby("design")[["accuracy", "confidence"]].mean())).round(1).to_string())
+    print(
+        (100 * table.join(by_map.groupby("design")[["accuracy", "confidence"]].mean())).to_string(float_format="%.1f")
+    )
     chosen = by_map[by_map.design == list(DESIGNS)[-1]]
     print(chosen.round(3).to_string(), notice_rates(chosen), sep="\n")
 

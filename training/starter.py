@@ -67,6 +67,10 @@ HYPERPARAMETERS = Hyperparameters(
 LAST_STAGE, LAST_LEARNING_RATE = 0.06, 0.003  # its share of the visits, in which the kinds give way to the classes
 # The network is surer than it should be on a map that it has not seen. training.leave_out shows how much.
 TEMPERATURE = 1.2
+# The starter trains for long enough to learn its maps nearly by heart, and so needs more. This one brings its
+# confidence within a point of its accuracy on Swindon. The uncertainty to expect of it lies between that on its own
+# maps, 0.08, and that on countries left out, 0.13.
+STARTER_TEMPERATURE, STARTER_UNCERTAINTY = 1.7, 0.1
 
 Maps = Mapping[Recipe, geopandas.GeoDataFrame]
 
@@ -143,7 +147,11 @@ def main() -> None:
     arguments = parser.parse_args()
     maps = make_all(recipes(), arguments.cache)
     for path, architecture, visits in map(MODELS.get, arguments.models):
-        train_starter(maps, architecture, visits).save(path, overwrite=True)
+        model = train_starter(maps, architecture, visits)
+        if path == STARTER:
+            model.params["head.output"] *= TEMPERATURE / STARTER_TEMPERATURE
+            model.drift = model.drift._replace(uncertainty=STARTER_UNCERTAINTY)
+        model.save(path, overwrite=True)
 
 
 if __name__ == "__main__":
