@@ -137,7 +137,8 @@ def drift_of(dataset: GraphDataset, params: Params) -> tuple[DriftStats, Novelty
     drawn = np.random.default_rng(0).choice(len(dataset), 50_000, p=weight / weight.sum())
     outputs = {name: values[drawn] for name, values in dataset.predict(params).items()}
     features = outputs["drift_features"]
-    return DriftStats.from_features(features, outputs["probabilities"]), Novelty.fit(outputs["embeddings"], features)
+    novelty = Novelty.fit(outputs["embeddings"], features, outputs["logits"])
+    return DriftStats.from_features(features, outputs["probabilities"]), novelty
 
 
 def main() -> None:

@@ -26,7 +26,8 @@ _SAMPLING_MARGIN = 0.3  # over the square root of the number of polygons
 
 _COMPACT = 0.09  # mean width over perimeter; a rectangle three times as long as wide has 0.094
 _QUANTILES = (0.05, 1 / 3, 0.9)  # in a town: a shed, a small house and a large one
-_TYPICAL_WIDTH = 0.07  # the middle one of those, over the median perimeter
+_TYPICAL_WIDTH = 0.08  # the middle one of those over the median perimeter, as in Swindon
+_LEEWAY = 1.2  # a finely surveyed street of narrow houses comes near to lacking the typical size
 _UNITS = {"feet": 1 / 0.3048, "inches": 1 / 0.0254, "centimetres": 100, "millimetres": 1000}  # in a metre
 _MISTAKES = {ratio: f"{unit} had been read as metres" for unit, ratio in _UNITS.items()}
 _MISTAKES |= {1 / ratio: f"metres had been read as {unit}" for unit, ratio in _UNITS.items()}
@@ -41,34 +42,43 @@ class Novelty(NamedTuple):
     """How far a polygon is from the training data, as a Mahalanobis distance (Lee et al. 2018).
 
     It is measured on the polygon's last embedding and its size, since an embedding stops changing past a certain size.
-    The whitening is scaled so that nearly all the training polygons lie within a distance of 1.
+    Nearly all the training polygons of each class lie within its radius, so a class is not novel for being rare.
     """
 
     novelty_mean: Floats  # (embedding + 2)
     novelty_whitening: Floats  # (embedding + 2, embedding + 2)
+    novelty_radii: Floats  # (classes)
 
     @staticmethod
-    def shapes(embedding: int) -> dict[str, tuple[int, ...]]:
-        return dict(zip(Novelty._fields, [(embedding + _ENCLOSED,), (embedding + _ENCLOSED,) * 2], strict=True))
+    def shapes(embedding: int, classes: int) -> dict[str, tuple[int, ...]]:
+        width = embedding + _ENCLOSED
+        return dict(zip(Novelty._fields, [(width,), (width, width), (classes,)], strict=True))
 
     @staticmethod
-    def fit(embeddings: Floats, features: Floats) -> "Novelty | None":
+    def fit(embeddings: Floats, features: Floats, logits: Floats) -> "Novelty | None":
         """From the training polygons; None where they are too few, or all alike."""
         every = 1 + len(embeddings) // _MOST_POLYGONS
-        points = _points(embeddings[::every], features[::every]).astype(float)
+        points, predicted = (
+            _points(embeddings[::every], features[::every]).astype(float),
+            logits[::every].argmax(axis=1),
+        )
         if len(points) < _POLYGONS_PER_DIMENSION * points.shape[1]:
             return None
         variances, axes = np.linalg.eigh(np.cov(points.T))
         if variances.mean() < 1e-6:
             return None
         mean, whitening = points.mean(axis=0), axes / np.sqrt(variances + _SHRINKAGE * variances.mean())
-        radius = np.quantile(np.linalg.norm((points - mean) @ whitening, axis=1), _USUAL)
-        return Novelty(mean.astype(np.float32), np.ascontiguousarray(whitening / radius, np.float32))
+        distances = np.linalg.norm((points - mean) @ whitening, axis=1)
+        radii = np.full(logits.shape[1], np.quantile(distances, _USUAL))
+        for code in np.unique(predicted):
+            radii[code] = max(radii[code], np.quantile(distances[predicted == code], _USUAL))
+        return Novelty(*(np.ascontiguousarray(values, np.float32) for values in (mean, whitening, radii)))
 
-    def temperatures(self, embeddings: Floats, features: Floats) -> Floats:
+    def temperatures(self, embeddings: Floats, features: Floats, logits: Floats) -> Floats:
         """What to divide each polygon's logits by: 1 among the training data, and more the further from it."""
         whitened = (_points(embeddings, features) - self.novelty_mean) @ self.novelty_whitening
-        temperatures: Floats = np.maximum(np.einsum("ij,ij->i", whitened, whitened), 1) ** _STEEPNESS
+        squares = np.einsum("ij,ij->i", whitened, whitened) / self.novelty_radii[logits.argmax(axis=1)] ** 2
+        temperatures: Floats = np.maximum(squares, 1) ** _STEEPNESS
         return temperatures
 
 
@@ -123,7 +133,8 @@ class DriftStats(NamedTuple):
         if mistake := self._mistaken_unit(here):
             found.append(
                 f"This map is unlike the training data: its typical polygon is {here.perimeter:,.2f} m round, against "
-                f"{self.perimeter:,.2f} m, and its sizes are as if {mistake}. If so, give `units=` or `crs=`."
+                f"{self.perimeter:,.2f} m, and its sizes are as if {mistake}. If so, give `units=` or `crs=`. "
+                f"Mean confidence is {1 - here.uncertainty:.0%}, against {1 - self.uncertainty:.0%} there."
             )
         margin = _UNCERTAINTY_MARGIN + _SAMPLING_MARGIN / np.sqrt(present.sum())
         if not found and here.uncertainty > _UNCERTAINTY_RATIO * self.uncertainty + margin:
@@ -142,4 +153,4 @@ class DriftStats(NamedTuple):
         typical = self.widths[1] if self.widths else _TYPICAL_WIDTH * self.perimeter
         small, middling, large = here.widths
         ratio = min(_MISTAKES, key=lambda ratio: abs(np.log(middling / ratio / typical)))
-        return _MISTAKES[ratio] if small < ratio * typical < large and not small < typical < large else None
+        return _MISTAKES[ratio] if small < ratio * typical < large and not small < typical < _LEEWAY * large else None

@@ -99,5 +99,5 @@ def adapt(base: NetworkModel, maps: Sequence[Polygons], *, seed: int) -> Network
     # A network that has learnt its own answers is too sure of them, and no label says how much better they are.
     temperature = match_confidence(outputs["logits"], float(before.max(axis=1).mean()))
     params["head.output"] /= temperature
-    novelty = Novelty.fit(outputs["embeddings"], outputs["drift_features"])
+    novelty = Novelty.fit(outputs["embeddings"], outputs["drift_features"], outputs["logits"])
     return replace(base, params=params, novelty=novelty, facts=base.facts | {"adapted to": len(dataset)})

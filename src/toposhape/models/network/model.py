@@ -75,7 +75,7 @@ class NetworkModel(Model):
         # The kernels check no bounds, so every array must have exactly the shape that they expect.
         shapes = architecture.shapes(len(classes))
         widths = {name: (len(nodes if name.startswith("node") else edges),) for name in Scaler._fields}
-        novelty = Novelty.shapes(architecture.node_dim) if set(Novelty._fields) & set(arrays) else {}
+        novelty = Novelty.shapes(architecture.node_dim, len(classes)) if set(Novelty._fields) & set(arrays) else {}
         for name, shape in (shapes | widths | novelty).items():
             if arrays[name].shape != shape or arrays[name].dtype != np.float32 or not np.isfinite(arrays[name]).all():
                 raise ValueError(f"{name} does not fit the network")

@@ -73,7 +73,7 @@ class NetworkProgram(Program):
             logits = np.stack([network.head(h)[0] for network, h in members])
             if self.novelty:
                 embeddings, features = rms_norm(state[start:stop])[0], fixed["drift_features"][start:stop]
-                logits /= self.novelty.temperatures(embeddings, features)[:, None]
+                logits /= self.novelty.temperatures(embeddings, features, logits[0])[:, None]
             return logits[fixed["fold"][start:stop], np.arange(stop - start)] if "fold" in fixed else logits[0]
 
         logits = np.concatenate(in_chunks(head, len(state)))

@@ -145,5 +145,5 @@ def _calibrated(
     facts = {"polygons": len(dataset), "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
     method = "context" if dataset.architecture.layers else "shape"
     drift = DriftStats.from_features(outputs["drift_features"], softmax(outputs["logits"][unseen] / temperature))
-    novelty = Novelty.fit(dataset.predict(params)["embeddings"], outputs["drift_features"])
+    novelty = Novelty.fit(dataset.predict(params)["embeddings"], outputs["drift_features"], outputs["logits"])
     return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts, novelty)
