@@ -31,7 +31,7 @@ _FEWEST_STEPS_PER_AUGMENTATION = 10
 class Hyperparameters:
     """The defaults are for training a `context` model on labels."""
 
-    epochs: float = 90  # visits to each node that has a target
+    epochs: float = 110  # visits to each node that has a target
     fewest_steps: int = 200
     most_steps: int = 1500
     learning_rate: float = 0.04  # at its peak, from which it falls evenly to zero

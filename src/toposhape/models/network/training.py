@@ -32,7 +32,7 @@ SHAPE = Hyperparameters(
     dropout=Dropout(input_noise=0.12),
 )
 
-_HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_BLOCKS = 0.1, 3000, 24
+_HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_BLOCKS = 0.1, 2000, 24
 # Early in the schedule a network has not yet learnt its labels by heart. Taught beside them, its predictions then stop
 # it from growing sure of what geometry cannot tell. With few labels they would only drown the rare classes.
 _DISTIL_AT, _FEWEST_TO_DISTIL = 0.4, 5000
