@@ -110,6 +110,20 @@ def few_labels() -> Iterator[Row]:
         yield [f"{count:,}", *accuracy, f"{error:.3f}", percent(np.mean(theirs))]
 
 
+def adapting() -> Iterator[Row]:
+    yield ["Map", "Model", "Accuracy", "Adapted", "Calibration error", "Adapted"]
+    swindon = trained("class6", "context", 0)[0]
+    trials = [("os/swindon-test", "class6", swindon), ("os/swindon-test", "general", "starter")]
+    for name in ("open/nl-otterlo", "more/cz-decany", "more/us-cambridge"):  # the others are too small to adapt to
+        trials += [(name, "general", "starter"), (name, "general", trained("general", "context", 0)[0])]
+    for name, label, model in trials:
+        models = model, toposhape.train(read(name), model=model)
+        results = [toposhape.evaluate(read(name), label, model=each) for each in models]
+        errors = (f"{result.expected_calibration_error:.3f}" for result in results)
+        kind = "Starter" if model == "starter" else f"Swindon, `{label}`"
+        yield [f"`{name.partition('/')[2]}`", kind, *(percent(result.accuracy) for result in results), *errors]
+
+
 def starter() -> Iterator[Row]:
     names = sorted(f"open/{path.stem}" for path in Path(os.environ["TOPOSHAPE_CORPUS"], "open").glob("*.parquet"))
     features, taught = (
@@ -175,6 +189,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "main": main_job,
     "stability": stability,
     "few-labels": few_labels,
+    "adapting": adapting,
     "starter": starter,
     "audit": audit,
 }

@@ -12,6 +12,7 @@ from toposhape import InputError, ModelError, models
 from toposhape.geometry import rings_of
 from toposhape.models.classical.settings import BEST_BAYES, GROUPS, Settings
 from toposhape.models.storage import ModelFile, write_model
+from toposhape.tiles import Polygons, run_in_memory
 
 CLASSES = pa.array(["house", "never seen", "road"])
 POLYGONS = [shapely.box(0, 0, 8 + n / 5, 7) for n in range(10)] + [shapely.box(0, 0, 90 + n, 5) for n in range(10)]
@@ -20,15 +21,15 @@ CODES = np.repeat([0, 2], 10)
 
 def fit(method, **settings):
     # Neither a code without a polygon nor a polygon without a code is an example.
-    extra = rings_of([None, shapely.box(0, 0, 500, 500)]), np.array([1, -1])
-    return models.fit(method, [(rings_of(POLYGONS), CODES), extra], CLASSES, **settings)
+    extra = Polygons(rings_of([None, shapely.box(0, 0, 500, 500)]), {"codes": np.array([1, -1])})
+    return models.fit(method, [Polygons(rings_of(POLYGONS), {"codes": CODES}), extra], CLASSES, **settings)
 
 
 @pytest.mark.parametrize("method", ["bayes", "nearest-mean"])
 @pytest.mark.parametrize("settings", [{}, {"moments": "sized", "values": "log", "points": 64}])
 @pytest.mark.parametrize("group", GROUPS)
 def test_a_model_classifies_the_same_after_saving(tmp_path, method, group, settings):
-    model, rings = fit(method, group=group, **settings), rings_of([*POLYGONS, None])
+    model, rings = fit(method, group=group, **settings), Polygons(rings_of([*POLYGONS, None]))
     scores = model.probabilities(rings)
     assert (scores[:-1].argmax(axis=1) == CODES).all()
     assert not scores[:-1, 1].any()
@@ -38,12 +39,12 @@ def test_a_model_classifies_the_same_after_saving(tmp_path, method, group, setti
     assert saved_bytes(loaded) == saved_bytes(model)
     np.testing.assert_array_equal(loaded.probabilities(rings), scores)
     np.testing.assert_array_equal(
-        models.run_whole(pickle.loads(pickle.dumps(model.program())), rings)["probabilities"], scores
+        run_in_memory(pickle.loads(pickle.dumps(model.program())), rings)["probabilities"], scores
     )
 
 
 def test_a_map_with_no_polygon_has_no_scores():
-    assert np.isnan(fit("bayes", group="vote").probabilities(rings_of([None]))).all()
+    assert np.isnan(fit("bayes", group="vote").probabilities(Polygons(rings_of([None])))).all()
 
 
 def test_naming_a_setting_gives_the_method_as_the_report_has_it():
@@ -59,7 +60,7 @@ def test_naming_a_setting_gives_the_method_as_the_report_has_it():
         ("bayes", {"group": "hu"}, "no group 'hu'"),
         ("bayes", {"moments": "big"}, "scale-free, sized"),
         ("bayes", {"points": 8}, "from 16 to 4096"),
-        ("nearest-mean", {"rule": "min"}, "Leave out --rule"),
+        ("nearest-mean", {"rule": "min"}, "Leave out `rule=`"),
     ],
 )
 def test_bad_settings_are_refused(method, settings, message):

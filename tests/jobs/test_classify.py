@@ -236,8 +236,8 @@ def test_a_rural_area_is_judged_with_its_surroundings(corpus, caplog):
     fields = (east - (east - west) / 4, south, east, south + (north - south) / 4)
     assert toposhape.classify(village, bbox=fields).length.median() > 4 * village.length.median()
     assert "units" not in caplog.text
-    toposhape.classify(village, bbox=fields, units=10)
-    assert "units are wrong" in caplog.text
+    toposhape.classify(village, bbox=fields, units=100)
+    assert "centimetres had been read as metres" in caplog.text
 
 
 def test_an_area_is_judged_with_the_rest_of_the_map_by_a_model_that_needs_no_neighbours(caplog):

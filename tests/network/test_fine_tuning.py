@@ -50,6 +50,11 @@ def test_adapting_in_one_step_or_two_is_the_same_and_reads_no_label(base, tmp_pa
     assert (in_one["pred_class"] == town["class"]).mean() > 0.95
 
 
+def test_a_small_map_leaves_the_model_as_it_is(base, town, caplog):
+    assert toposhape.classify(town, base, adapt=True).equals(toposhape.classify(town, base))
+    assert "left as it is" in caplog.text
+
+
 def test_refusals(base, town):
     with pytest.raises(toposhape.InputError, match="not a bayes one"):
         toposhape.classify(town, toposhape.train(town, "class", method="bayes"), adapt=True)

@@ -53,7 +53,7 @@ def test_the_legend_names_what_is_on_the_map(result, by, legend):
 
 
 def test_a_theme_that_the_result_cannot_fill_is_refused(result):
-    with pytest.raises(toposhape.InputError, match="need a label"):
+    with pytest.raises(toposhape.InputError, match="need `label=`"):
         drawn(result, by="error")
 
 

@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 import toposhape
 from toposhape.cli import main
-from toposhape.files import open_map
 from toposhape.jobs.study import run_study
+from toposhape.pipeline import open_input
 
 MARKUP, FORMULA = "<img src=x onerror=alert(1)>", "=1+1"
 
@@ -127,9 +127,7 @@ def test_swindon_agrees_with_an_earlier_trial(corpus):
         "Moments, sized": [40.2, 40.7, 40.7, 40.7, 40.9, 41.0, 40.4],
         "All 25": [58.9, 63.8, 57.1, 60.7, 60.5, 65.1, 63.3],
     }
-    maps = (open_map(corpus / "os" / f"swindon-{part}.parquet") for part in ("train", "test"))
-    table8 = (
-        run_study(*maps, "class6", points=128, compare=False, seed=0).tables["table8_test"].set_index("descriptors")
-    )
+    maps = (open_input(corpus / "os" / f"swindon-{part}.parquet", "class6") for part in ("train", "test"))
+    table8 = run_study(*maps, points=128, compare=False, seed=0).tables["table8_test"].set_index("descriptors")
     # Majority is left out: its ties are common, and the two implementations settle them differently.
     np.testing.assert_allclose(table8.loc[list(expected), "max":"product-adjusted"], list(expected.values()), atol=0.3)

@@ -58,6 +58,16 @@ class Rings(NamedTuple):
         """The given rows, in the given order."""
         return _take(self, np.asarray(rows, np.int64))
 
+    def between(self, start: int, stop: int) -> "Rings":
+        """A run of rows, which shares its coordinates with these."""
+        row_starts = self.row_starts[start : stop + 1]
+        ring_starts = self.ring_starts[row_starts[0] : row_starts[-1] + 1]
+        xy, is_hole = self.xy[ring_starts[0] : ring_starts[-1]], self.is_hole[row_starts[0] : row_starts[-1]]
+        rows = slice(start, stop)
+        return Rings(
+            xy, ring_starts - ring_starts[0], row_starts - row_starts[0], is_hole, self.scale[rows], self.note[rows]
+        )
+
     def without(self, dropped: Bools, note: Note = Note.MISSING) -> "Rings":
         """The same rows, with no polygon in those that are dropped."""
         kept = self.take(np.flatnonzero(~dropped))

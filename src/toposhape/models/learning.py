@@ -45,7 +45,7 @@ def adapted(model: Model, maps: Sequence[Map], *, seed: int, within_area: bool =
     """The model after self-training on the maps' geometry, or on a sample of it."""
     base = _network(model)
     # Blocks are drawn where there are codes, so every polygon is given one for the draw.
-    everywhere = [np.zeros(each.rows, np.int32) for each in maps]
+    everywhere: list[Ints] = [np.zeros(each.rows, np.int32) for each in maps]
     if within_area:
         everywhere = [each.within_area(own) for each, own in zip(maps, everywhere, strict=True)]
     samples = training_sample(maps, everywhere, seed=seed, budget=_ADAPTING_BUDGET)

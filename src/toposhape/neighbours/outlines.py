@@ -85,9 +85,7 @@ def trace(rings: Rings, slack: Floats | float = 0.0) -> tuple[Outlines, BoxTree]
 
 def outlines_of(rings: Rings, slack: Floats | float = 0.0) -> Outlines:
     """The outlines of all rows, each standing for itself. A roughly drawn row has `slack` metres more reach."""
-    smooth = Rings.join(
-        in_chunks(lambda start, stop: simplify(rings.take(np.arange(start, stop)), _SMOOTHING), rings.rows)
-    )
+    smooth = Rings.join(in_chunks(lambda start, stop: simplify(rings.between(start, stop), _SMOOTHING), rings.rows))
     vertex_counts = np.diff(smooth.ring_starts[smooth.row_starts])
     row_chains = starts_of(-(-vertex_counts // CHAIN_LENGTH))
     outlines = Outlines(

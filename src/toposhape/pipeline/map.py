@@ -134,7 +134,7 @@ class Map:
         """Every row in memory, or those with these numbers, which must rise."""
         pieces, first = [], 0
         for wkb in self.geometry():
-            chosen = np.arange(first, first + len(wkb))
+            chosen: Ints = np.arange(first, first + len(wkb))
             if rows is not None:
                 chosen = rows[slice(*np.searchsorted(rows, [first, first + len(wkb)]))]
             pieces.append(self._read(wkb if rows is None else wkb.take(to_arrow(chosen - first)), chosen, {}))

@@ -19,7 +19,7 @@ def repair(rings: Rings, verdicts: Array, uppers: Rings, lowers: Ints) -> Rings:
 
     def repair_chunk(start: int, stop: int) -> Rings:
         chunk, noise, gaps = (
-            rings.take(np.arange(start, stop)),
+            rings.between(start, stop),
             verdicts["noise"][start:stop],
             verdicts["gap"][start:stop],
         )

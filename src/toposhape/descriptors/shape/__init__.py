@@ -17,15 +17,17 @@ from toposhape.threads import in_chunks
 
 _GROUPS = (size, envelope, mass, directions, corners, harmonics)
 DESCRIPTORS = tuple(descriptor for group in _GROUPS for descriptor in group.DESCRIPTORS)
+_NAMES = tuple(descriptor.name for descriptor in DESCRIPTORS)
 
 
-def measure_shape(rings: Rings, names: Sequence[str] = tuple(each.name for each in DESCRIPTORS)) -> Floats:
+def measure_shape(rings: Rings, names: Sequence[str] = _NAMES) -> Floats:
     """A column for each named descriptor, with NaN where there is no polygon. Only the kernels that are needed run."""
     table, column_of = np.empty((len(names), rings.rows)), {name: column for column, name in enumerate(names)}
 
     def measure_chunk(start: int, stop: int) -> None:
         rows = start + np.flatnonzero(np.diff(rings.row_starts[start : stop + 1]))
-        local, whole = in_local_metres(rings.take(rows)), len(rows) == stop - start
+        whole = len(rows) == stop - start
+        local = in_local_metres(rings.between(start, stop) if whole else rings.take(rows))
         if not whole:
             table[:, start:stop] = np.nan
         for group in _GROUPS:

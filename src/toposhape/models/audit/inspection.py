@@ -1,6 +1,6 @@
 """The work that an audit does on each tile: out-of-sample predictions, and the codes round each polygon."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +18,13 @@ from toposhape.models.network.features import build_graph
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import backbone
 from toposhape.models.network.program import NetworkProgram
-from toposhape.models.network.trainer import Hyperparameters, Trainer
-from toposhape.models.network.training import dataset_for, initial_params
+from toposhape.models.network.trainer import Trainer
+from toposhape.models.network.training import context_settings, dataset_for, initial_params
 from toposhape.neighbours.heaps import agreed_codes
 from toposhape.tiles import Bundle, Polygons, Program
 
 _FOLDS = 4
-_TRAINING = Hyperparameters(epochs=32, fewest_steps=66, most_steps=400, learning_rate=0.03)  # wrong codes take longer
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 100, 400  # too short to learn wrong codes by heart
 _LABEL_NOISE = 0.02
 _KEPT_CODES = 5  # of those round each polygon
 _FACTS = ("neighbours", "shares", "edge_shares", "size")
@@ -77,10 +77,13 @@ def cross_fit(polygons: Polygons, classes: pa.Array, *, seed: int) -> tuple[Insp
     check_teachable([polygons], classes)
     start, fold = with_evidence(backbone(), [polygons]), spatial_folds(polygons, _FOLDS, seed)
     dataset, members = dataset_for([polygons], start, seed), []
+    settings = replace(
+        context_settings(dataset.codes), epochs=_EPOCHS, fewest_steps=_FEWEST_STEPS, most_steps=_MOST_STEPS
+    )
     for number, random in enumerate(np.random.default_rng(seed).spawn(_FOLDS)):
         codes = np.where(fold[dataset.source_rows] == number, -1, dataset.codes)
         trainer = Trainer(
-            initial_params(start, len(classes), random), dataset, int(np.sum(codes >= 0)), _TRAINING, random
+            initial_params(start, len(classes), random), dataset, int(np.sum(codes >= 0)), settings, random
         )
         trainer.fit(
             Targets.from_codes(codes, len(classes), label_noise=_LABEL_NOISE),

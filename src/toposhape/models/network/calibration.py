@@ -27,7 +27,7 @@ def usual_temperature(labels: int) -> float:
 
     A small map's held-out polygons are too few, and too like their neighbours, to show it.
     """
-    return float(max(3.3 * (labels / 250) ** -0.18, 1))
+    return float(max(2.8 * (labels / 250) ** -0.16, 1))
 
 
 def match_confidence(logits: Floats, accuracy: float) -> float:

@@ -82,7 +82,7 @@ def build_graph(
         receiver = links.row - start
         degree = np.bincount(receiver, minlength=stop - start)
         enclosed = np.bincount(receiver, links.share, stop - start)
-        shape = measure_shape(rings.take(np.arange(start, stop)), descriptors).astype(np.float32)
+        shape = measure_shape(rings.between(start, stop), descriptors).astype(np.float32)
         # Unlike clip, fmin and fmax also put a number in the rows that have no polygon.
         shape = np.log(np.fmin(np.fmax(shape * signs + offsets, 0.01), 1e12))
         x = np.vstack([shape.T, np.log1p(degree), np.minimum(enclosed, 1)], dtype=np.float32)[node_columns].T.copy()

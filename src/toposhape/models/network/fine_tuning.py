@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from toposhape.arrays import Floats, Ints
+from toposhape.feedback import notice
 from toposhape.geometry import rings_of
 from toposhape.models.drift import Novelty
 from toposhape.models.network.calibration import match_confidence
-from toposhape.models.network.dropout import Dropout
 from toposhape.models.network.evidence import with_evidence
-from toposhape.models.network.model import NetworkModel
+from toposhape.models.network.model import FEWEST_TO_ADAPT, NetworkModel
 from toposhape.models.network.probe import probe, probe_features
 from toposhape.models.network.self_training import self_train
-from toposhape.models.network.trainer import Hyperparameters
+from toposhape.models.network.trainer import STRONG_DROPOUT, Hyperparameters
 from toposhape.models.network.training import dataset_for, from_few_labels, from_many_labels, is_sparse
 from toposhape.pipeline.predictions import widened
 from toposhape.tiles import Polygons
@@ -26,7 +26,7 @@ ADAPTING = Hyperparameters(
     most_steps=200,
     learning_rate=0.012,
     weight_decay=0.3,
-    dropout=Dropout(input_noise=0.35, input_rate=0.2, message_rate=0.15, path_rate=0.2),
+    dropout=STRONG_DROPOUT,
 )
 FINE_TUNING = Hyperparameters(epochs=25, learning_rate=0.008, weight_decay=3)
 _ADAPTING_STAGES, _ADAPTING_INERTIA = 4, 0.35
@@ -83,6 +83,9 @@ def _blended(known: Floats, learnt: Floats, codes: Ints, trust: Floats) -> Float
 
 def adapt(base: NetworkModel, maps: Sequence[Polygons], *, seed: int) -> NetworkModel:
     """Unsupervised domain adaptation, by self-training on the maps' geometry alone."""
+    if (count := sum(int(each.rings.present.sum()) for each in maps)) < FEWEST_TO_ADAPT:
+        notice(f"The model is left as it is: adapting needs {FEWEST_TO_ADAPT:,} polygons, and there are {count:,}.")
+        return base
     dataset, params = dataset_for(maps, base, seed), {name: values.copy() for name, values in base.params.items()}
     before = dataset.predict(base.params, base.novelty)["probabilities"]
     random = np.random.default_rng(seed)

@@ -52,7 +52,8 @@ def _orthogonalised(matrices: Floats) -> Floats:
     """A stack of matrices with their singular values brought near 1, by Newton-Schulz iteration."""
     if matrices.shape[1] > matrices.shape[2]:
         return _orthogonalised(matrices.swapaxes(1, 2)).swapaxes(1, 2)
-    matrices = matrices / (np.linalg.norm(matrices, axis=(1, 2), keepdims=True) + np.float32(1e-12))
+    norms: Floats = np.linalg.norm(matrices, axis=(1, 2), keepdims=True)
+    matrices = matrices / (norms + np.float32(1e-12))
     for _ in range(5):
         gram = matrices @ matrices.mT
         matrices = 3.4445 * matrices + (2.0315 * gram @ gram - 4.775 * gram) @ matrices

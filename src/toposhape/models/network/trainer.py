@@ -20,6 +20,8 @@ from toposhape.threads import single_threaded_blas, thread_pool
 SUBGRAPH_NODES = 384  # a run of nodes in Hilbert order, to which their neighbours are added
 MOST_SUBGRAPHS = 8  # in a batch. Each is a thread's task, and their number never depends on the threads
 
+STRONG_DROPOUT = Dropout(input_noise=0.35, input_rate=0.2, message_rate=0.15, path_rate=0.2)
+
 _WARM_UP_STEPS = 20
 _UNAUGMENTED = 0.2  # share of subgraphs
 _WITH_CODES = 0.5  # share of subgraphs in which some of the neighbours' codes are shown

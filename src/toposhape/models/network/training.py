@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools, Floats
+from toposhape.arrays import Bools, Floats, Ints
 from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.folds import deal_folds
 from toposhape.models.network.architecture import PER_CLASS, Architecture, Params
@@ -18,10 +18,13 @@ from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import probe, probe_accuracy, probe_features
 from toposhape.models.network.self_training import pseudo_label_targets, self_train
-from toposhape.models.network.trainer import Hyperparameters, Trainer
+from toposhape.models.network.trainer import STRONG_DROPOUT, Hyperparameters, Trainer
 from toposhape.tiles import Bundle, Polygons
 
-CONTEXT = Hyperparameters(self_distillation=0.5)
+MANY_LABELS = Hyperparameters(self_distillation=0.5)
+# A small map can teach less than the backbone knows already, so the weights are moved gently.
+SOME_LABELS = Hyperparameters(epochs=60, learning_rate=0.012, weight_decay=0.3, dropout=STRONG_DROPOUT)
+_MANY = 10_000
 # A lone polygon has no neighbours to make up for a lost feature, and its network is cheap.
 SHAPE = Hyperparameters(
     epochs=150,
@@ -34,8 +37,8 @@ SHAPE = Hyperparameters(
 
 _HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_BLOCKS = 0.1, 2000, 24
 # Early in the schedule a network has not yet learnt its labels by heart. Taught beside them, its predictions then stop
-# it from growing sure of what geometry cannot tell. With few labels they would only drown the rare classes.
-_DISTIL_AT, _FEWEST_TO_DISTIL = 0.4, 5000
+# it from growing sure of what geometry cannot tell.
+_DISTIL_AT = 0.4
 _CALIBRATE_AT = 0.85  # of the schedule, after which the held-out labels are learnt too
 _SPARSE = 0.3  # a map with a smaller share of its polygons coded is also learnt from by self-training
 _ERRORS_LEFT = 0.75  # about this share of the linear probe's errors survives self-training
@@ -57,11 +60,16 @@ def train(
     dataset = dataset_for(maps, start, seed)
     params = initial_params(start, len(classes), np.random.default_rng(seed))
     if isinstance(start, Architecture) or not is_sparse(maps):
-        settings = hyperparameters or (CONTEXT if dataset.architecture.layers else SHAPE)
+        settings = hyperparameters or (context_settings(dataset.codes) if dataset.architecture.layers else SHAPE)
         return from_many_labels(params, dataset, classes, settings, seed)
     features = probe_features(dataset, start.params)
     accuracy = probe_accuracy(features, dataset.codes, len(classes))
     return from_few_labels(params, dataset, classes, probe(features, dataset.codes, len(classes)), accuracy, seed)
+
+
+def context_settings(codes: Ints) -> Hyperparameters:
+    """How to train a `context` network on so many labels."""
+    return MANY_LABELS if np.count_nonzero(codes >= 0) >= _MANY else SOME_LABELS
 
 
 def is_sparse(maps: Sequence[Polygons]) -> bool:
@@ -104,12 +112,13 @@ def from_many_labels(
         targets = pseudo_label_targets(codes, pseudo_labels)
 
     trainer = Trainer(params, dataset, count, settings, np.random.default_rng(seed), anchor)
-    if settings.self_distillation and count >= _FEWEST_TO_DISTIL:
+    if settings.self_distillation:
         trainer.fit(targets.without(held_out), until=_DISTIL_AT)
         targets = targets.softened(dataset.predict(params)["probabilities"], settings.self_distillation)
     trainer.fit(targets.without(held_out), until=_CALIBRATE_AT)
     outputs = dataset.predict(params)
-    temperature = fit_temperature(outputs["logits"][held_out], codes[held_out], usual_temperature(count))
+    usual = 1 if settings.self_distillation else usual_temperature(count)
+    temperature = fit_temperature(outputs["logits"][held_out], codes[held_out], usual)
     trainer.fit(targets, stage="Finishing")
     return _calibrated(params, dataset, classes, outputs, temperature, held_out if held_out.any() else codes >= 0, seed)
 
