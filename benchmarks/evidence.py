@@ -38,14 +38,16 @@ def read(name: str) -> geopandas.GeoDataFrame:
 
 
 def gains(seeds: int) -> None:
-    print("| Map | Label | Geometry | With evidence | Errors removed |\n|---|---|---:|---:|---:|")
+    print(
+        "| Map | Label | Geometry | With evidence | Errors removed | Calibration error |\n|---|---|---:|---:|---:|---:|"
+    )
     for name, evidence, label in CASES:
         keywords: dict[str, Any] = {"evidence": read(evidence), "evidence_type": "source_class", "worth": True}
         scores = [toposhape.evaluate(read(name), label, seed=seed, **keywords) for seed in range(seeds)]
-        without, given = np.mean([(each.worth[0].accuracy_without, each.accuracy) for each in scores], axis=0)
-        print(
-            f"| {name} | {label} | {without:.1%} | {given:.1%} | {(given - without) / (1 - without):.0%} |", flush=True
-        )
+        rows = [(each.worth[0].accuracy_without, each.accuracy, each.expected_calibration_error) for each in scores]
+        without, given, error = np.mean(np.array(rows, float), axis=0)
+        removed = (given - without) / (1 - without)
+        print(f"| {name} | {label} | {without:.1%} | {given:.1%} | {removed:.0%} | {error:.3f} |", flush=True)
 
 
 def few(seeds: int) -> None:

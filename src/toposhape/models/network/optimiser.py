@@ -9,7 +9,7 @@ from toposhape.models.network.architecture import PER_CLASS, PER_EVIDENCE, Param
 
 _BETA1, _BETA2 = 0.9, 0.99
 # The weights of evidence start from nothing and their inputs are sparse, so they learn faster, up to a point.
-_EVIDENCE_FACTOR, _MOST_EVIDENCE_RATE = 6, 0.07
+_EVIDENCE_FACTOR, _MOST_EVIDENCE_RATE = 15, 0.12
 
 
 class Optimiser:

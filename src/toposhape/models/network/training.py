@@ -1,6 +1,7 @@
 """From coded maps to a calibrated model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +18,7 @@ from toposhape.models.network.layers import softmax
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import NetworkModel
 from toposhape.models.network.probe import probe, probe_accuracy, probe_features
-from toposhape.models.network.self_training import pseudo_label_targets, self_train
+from toposhape.models.network.self_training import FEW_LABELS, pseudo_label_targets, self_train
 from toposhape.models.network.trainer import STRONG_DROPOUT, Hyperparameters, Trainer
 from toposhape.tiles import Bundle, Polygons
 
@@ -42,6 +43,10 @@ _DISTIL_AT = 0.4
 _CALIBRATE_AT = 0.85  # of the schedule, after which the held-out labels are learnt too
 _SPARSE = 0.3  # a map with a smaller share of its polygons coded is also learnt from by self-training
 _ERRORS_LEFT = 0.75  # about this share of the linear probe's errors survives self-training
+# Evidence makes pseudo-labels good enough to pay on a small map that is mostly coded too. It is then chiefly the
+# evidence that has to be learnt, so the rest of the network moves less.
+_SPARSE_WITH_EVIDENCE, _MOST_LABELS_WITH_EVIDENCE = 0.8, 5000
+_WITH_EVIDENCE = replace(FEW_LABELS, learning_rate=0.008, weight_decay=0.1)
 
 
 def train(
@@ -59,12 +64,17 @@ def train(
     start = with_evidence(start, maps)
     dataset = dataset_for(maps, start, seed)
     params = initial_params(start, len(classes), np.random.default_rng(seed))
-    if isinstance(start, Architecture) or not is_sparse(maps):
+    coded = dataset.codes >= 0
+    most_labels = min(_SPARSE_WITH_EVIDENCE * len(coded), _MOST_LABELS_WITH_EVIDENCE)
+    by_evidence = bool(dataset.graph.evidence) and coded.sum() < most_labels
+    if isinstance(start, Architecture) or not (by_evidence or is_sparse(maps)):
         settings = hyperparameters or (context_settings(dataset.codes) if dataset.architecture.layers else SHAPE)
         return from_many_labels(params, dataset, classes, settings, seed)
     features = probe_features(dataset, start.params)
     accuracy = probe_accuracy(features, dataset.codes, len(classes))
-    return from_few_labels(params, dataset, classes, probe(features, dataset.codes, len(classes)), accuracy, seed)
+    pseudo_labels = probe(features, dataset.codes, len(classes))
+    settings = _WITH_EVIDENCE if by_evidence else FEW_LABELS
+    return from_few_labels(params, dataset, classes, pseudo_labels, accuracy, seed, settings=settings)
 
 
 def context_settings(codes: Ints) -> Hyperparameters:
@@ -131,10 +141,11 @@ def from_few_labels(
     accuracy: float,
     seed: int,
     *,
+    settings: Hyperparameters = FEW_LABELS,
     anchor: Params | None = None,
 ) -> NetworkModel:
     """Semi-supervised learning. With too few labels to hold any out, the pseudo-labels' `accuracy` calibrates."""
-    outputs = self_train(params, dataset, pseudo_labels, np.random.default_rng(seed), anchor=anchor)
+    outputs = self_train(params, dataset, pseudo_labels, np.random.default_rng(seed), settings, anchor=anchor)
     temperature = match_confidence(outputs["logits"][dataset.codes < 0], 1 - _ERRORS_LEFT * (1 - accuracy))
     return _calibrated(params, dataset, classes, outputs, temperature, dataset.codes < 0, seed)
 
