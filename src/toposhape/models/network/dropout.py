@@ -7,6 +7,7 @@ import numpy as np
 
 from toposhape.arrays import Floats, Ints
 from toposhape.models.network.graph import Graph
+from toposhape.models.network.kernels import scale_rows
 from toposhape.models.network.layers import Backprop
 
 _TABLE_SIZE = 1 << 20
@@ -16,7 +17,7 @@ _WITHOUT_A_SOURCE = 0.1  # share of the rest, for each of several sources
 
 @dataclass(frozen=True)
 class Dropout:
-    """Layers that disturb their input in place. With these defaults, as in prediction, they do nothing."""
+    """Layers that disturb their input. With these defaults, as in prediction, they do nothing."""
 
     random: np.random.Generator | None = None
     input_noise: float = 0  # standard deviations of Gaussian noise added to each feature
@@ -25,7 +26,7 @@ class Dropout:
     path_rate: float = 0  # share of nodes that skip a layer's update
 
     def input_dropout(self, features: Floats) -> None:
-        """``(features + noise) · mask``, on standardised features. Nothing lies before it, so it has no backprop."""
+        """``(features + noise) · mask`` in place, on standardised features. Nothing lies before it, so it has no backprop."""
         if self.random is not None:
             features += _window(_noise_table(self.input_noise), features, self.random)
             features *= _window(_mask_table(self.input_rate), features, self.random)
@@ -49,9 +50,8 @@ class Dropout:
     def _drop_rows(self, x: Floats, rate: float, gain: float) -> tuple[Floats, Backprop]:
         if self.random is None or not rate:
             return x, lambda d_y: d_y
-        mask = (self.random.random((len(x), 1)) >= rate) * np.float32(gain)
-        x *= mask
-        return x, lambda d_y: d_y * mask
+        mask = (self.random.random(len(x)) >= rate) * np.float32(gain)
+        return scale_rows(x, mask), lambda d_y: scale_rows(d_y, mask)
 
 
 # Drawing a fresh number for every feature would take as long as the step, so steps read at random from these tables.

@@ -111,6 +111,17 @@ def rms_norm_gradient(scaled: Floats, factors: Floats, d_scaled: Floats) -> Floa
 
 
 @vector_kernel
+def scale_rows(values: Floats, factors: Floats) -> Floats:
+    """``values * factors[:, None]``, which NumPy is slow to do on such short rows."""
+    scaled = np.empty_like(values)
+    for row in range(len(values)):
+        factor = factors[row]
+        for column in range(values.shape[1]):
+            scaled[row, column] = values[row, column] * factor
+    return scaled
+
+
+@vector_kernel
 def bias_relu(values: Floats, bias: Floats) -> None:
     for row in range(len(values)):
         for column in range(len(bias)):

@@ -17,8 +17,11 @@ from toposhape.models.network.network import Network
 from toposhape.models.network.optimiser import Optimiser
 from toposhape.threads import single_threaded_blas, thread_pool
 
-SUBGRAPH_NODES = 384  # a run of nodes in Hilbert order, to which their neighbours are added
-MOST_SUBGRAPHS = 8  # in a batch. Each is a thread's task, and their number never depends on the threads
+# A subgraph is a run of nodes in Hilbert order, with their neighbours. Each is a thread's task, and large ones keep
+# threads from waiting on one another for the GIL. Neither their size nor their number depends on the threads.
+_SMALL_SUBGRAPH, _LARGE_SUBGRAPH, _EXAMPLES_FOR_LARGE = 384, 768, 8000
+_MOST_SUBGRAPHS = 8  # in a batch
+_BATCHES_PER_EPOCH = 5  # at least, so that few examples get small batches, and more steps for the same work
 
 STRONG_DROPOUT = Dropout(input_noise=0.35, input_rate=0.2, message_rate=0.15, path_rate=0.2)
 
@@ -33,14 +36,14 @@ _FEWEST_STEPS_PER_AUGMENTATION = 10
 class Hyperparameters:
     """The defaults are for training a `context` model on labels."""
 
-    epochs: float = 110  # visits to each node that has a target
+    epochs: float = 100  # visits to each node that has a target
     fewest_steps: int = 200
-    most_steps: int = 1500
-    learning_rate: float = 0.04  # at its peak, from which it falls evenly to zero
+    most_steps: int = 700
+    learning_rate: float = 0.055  # at its peak, from which it falls evenly to zero
     weight_decay: float = 0.1
     class_balance: float = CLASS_BALANCE
     self_distillation: float = 0  # share of each target that is the half-trained network's own prediction
-    epochs_per_augmentation: float = 10
+    epochs_per_augmentation: float = 12
     dropout: Dropout = Dropout(input_noise=0.2, input_rate=0.1, message_rate=0.15, path_rate=0.2)  # noqa: RUF009
 
 
@@ -58,9 +61,9 @@ class Trainer:
     ) -> None:
         self.params, self._dataset, self._settings, self._random = params, dataset, hyperparameters, random
         self._optimiser = Optimiser(params, hyperparameters.weight_decay, anchor)
-        # Few examples get small batches, and so more steps for the same work.
-        self._subgraphs = int(np.clip(examples // (4 * SUBGRAPH_NODES), 2, MOST_SUBGRAPHS))
-        batch = self._subgraphs * SUBGRAPH_NODES
+        self._size = _LARGE_SUBGRAPH if examples >= _EXAMPLES_FOR_LARGE else _SMALL_SUBGRAPH
+        self._subgraphs = int(np.clip(examples // (_BATCHES_PER_EPOCH * self._size), 2, _MOST_SUBGRAPHS))
+        batch = self._subgraphs * self._size
         self.steps = int(
             np.clip(hyperparameters.epochs * examples / batch, hyperparameters.fewest_steps, hyperparameters.most_steps)
         )
@@ -94,11 +97,9 @@ class Trainer:
 
     def _runs(self, targets: Targets) -> Iterator[Ints]:
         """Runs of nodes round those with targets, which each epoch covers once, in a random order."""
-        nodes, cumulative = (
-            len(self._dataset),
-            np.cumsum((targets.sample_weight > 0) * self._dataset.column("weight", 1)),
-        )
-        count, offsets = -(-nodes // SUBGRAPH_NODES), np.arange(min(SUBGRAPH_NODES, nodes)) - SUBGRAPH_NODES // 2
+        nodes = len(self._dataset)
+        cumulative = np.cumsum((targets.sample_weight > 0) * self._dataset.column("weight", 1))
+        count, offsets = -(-nodes // self._size), np.arange(min(self._size, nodes)) - self._size // 2
         while True:
             places = (self._random.permutation(count) + self._random.random()) * cumulative[-1] / count
             yield from ((centre + offsets) % nodes for centre in np.searchsorted(cumulative, places))
@@ -113,7 +114,7 @@ class Trainer:
         logits, backprop = network.forward(
             subgraph, _shown_codes(targets.codes[nodes], len(targets.noise_rates), random)
         )
-        weight = targets.sample_weight[nodes] * present[nodes] / np.float32(self._subgraphs * SUBGRAPH_NODES)
+        weight = targets.sample_weight[nodes] * present[nodes] / np.float32(self._subgraphs * self._size)
         weight[len(seeds) :] = 0  # these lack some of their own neighbours
         backprop(cross_entropy_gradient(logits, targets.probabilities[nodes], weight, targets.noise_rates))
         return tape.gradients

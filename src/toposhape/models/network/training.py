@@ -31,7 +31,7 @@ SHAPE = Hyperparameters(
     epochs=150,
     learning_rate=0.015,
     weight_decay=0.3,
-    most_steps=4000,
+    most_steps=2000,
     epochs_per_augmentation=15,
     dropout=Dropout(input_noise=0.12),
 )
