@@ -26,7 +26,7 @@ class Dropout:
     path_rate: float = 0  # share of nodes that skip a layer's update
 
     def input_dropout(self, features: Floats) -> None:
-        """``(features + noise) · mask`` in place, on standardised features. Nothing lies before it, so it has no backprop."""
+        """``(features + noise) · mask`` in place, on standardised features. It comes first, so it needs no backprop."""
         if self.random is not None:
             features += _window(_noise_table(self.input_noise), features, self.random)
             features *= _window(_mask_table(self.input_rate), features, self.random)
