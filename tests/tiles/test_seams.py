@@ -13,8 +13,7 @@ import toposhape
 from tests.tiles.programs import Spreading, awkward_map, grid
 from toposhape import InputError, use_threads
 from toposhape.geometry import rings_of
-from toposhape.pipeline import map as map_module
-from toposhape.pipeline import open_input
+from toposhape.pipeline import loading, open_input
 from toposhape.tiles import Polygons, Tiling
 from toposhape.tiles.halo import cover_of
 
@@ -58,7 +57,7 @@ def test_random_cells_anywhere_on_the_plane(seed, size, origin):
 
 @pytest.mark.parametrize("rounds", [0, 2])
 def test_rows_return_to_their_order_from_many_loads(monkeypatch, rounds):
-    monkeypatch.setattr(map_module, "LOAD_ROWS", 1)
+    monkeypatch.setattr(loading, "LOAD_ROWS", 1)
     # Isolated, for a program with no rounds gets no halo; and enough for three batches.
     polygons = np.random.default_rng(0).permutation(shapely.buffer(grid(270, 250), -1, join_style="mitre"))
     program = Spreading(rounds)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,38 +12,20 @@ import pyarrow as pa
 
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.columns import to_arrow
-from toposhape.errors import InputError
 from toposhape.evidence import Evidence
 from toposhape.files import Output, Source, read_labels
 from toposhape.files.sql import rows_where
-from toposhape.files.wkb import LINES, POINTS, type_codes
-from toposhape.geometry import MetricFrame, metric_frame, read_boxes, read_rings
-from toposhape.geometry.fingerprints import shape_fingerprints
-from toposhape.geometry.metric import telling_rows
+from toposhape.geometry import MetricFrame, read_boxes
 from toposhape.labels import Labels
 from toposhape.pipeline.area import meets_box, nothing_in_area
 from toposhape.pipeline.evidence import Given, evidence_for
+from toposhape.pipeline.framing import frame_for
+from toposhape.pipeline.loading import cut_into_loads, read_polygons
 from toposhape.pipeline.notes import announce_notes
-from toposhape.pipeline.roughness import announce_roughness, check_tolerance
-from toposhape.roughness import VOTING_RADIUS, conditioned, reach_for, roughness_facts
-from toposhape.tiles import Bundle, Load, Polygons, Program, Tiling, run_in_tiles
-from toposhape.tiles.sampling import with_surroundings
-from toposhape.tiles.stages import is_spatial
-
-LOAD_ROWS = 250_000
-_LOAD_BYTES = 64 * 2**20
-_ROWS_BEYOND_AREA = 1_000
-
-
-class _Judging(Program):
-    """Measures nothing, so that a run gives only the verdicts."""
-
-    @property
-    def sees_through_roughness(self) -> bool:
-        return True
-
-    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
-        return {}, np.empty((own, 0))
+from toposhape.pipeline.roughness import VerdictsOnly, announce_roughness, check_tolerance
+from toposhape.pipeline.surroundings import rows_to_run
+from toposhape.roughness import conditioned, roughness_facts
+from toposhape.tiles import Bundle, Polygons, Program, Tiling, run_in_tiles
 
 
 @dataclass(eq=False)
@@ -78,7 +60,7 @@ class Map:
     @cached_property
     def frame(self) -> MetricFrame:
         """The plane in metres on which the whole map is measured."""
-        return metric_frame(self.source.crs, self.source.metres_per_unit, self._telling_batch())
+        return frame_for(self.source, self.geometry(), needs_polygons=self.needs_polygons)
 
     @cached_property
     def selection(self) -> Bools | None:
@@ -137,7 +119,9 @@ class Map:
             chosen: Ints = np.arange(first, first + len(wkb))
             if rows is not None:
                 chosen = rows[slice(*np.searchsorted(rows, [first, first + len(wkb)]))]
-            pieces.append(self._read(wkb if rows is None else wkb.take(to_arrow(chosen - first)), chosen, {}))
+            pieces.append(
+                read_polygons(wkb if rows is None else wkb.take(to_arrow(chosen - first)), self.frame, chosen)
+            )
             first += len(wkb)
         return Polygons.join(pieces)
 
@@ -155,7 +139,7 @@ class Map:
 
     def roughness(self) -> dict[str, Any]:
         """What is rough in the area, as plain data."""
-        with self._run(_Judging(), None, {}) as outputs:
+        with self._run(VerdictsOnly(), None, {}) as outputs:
             rows = slice(None) if self.area is None else self.area
             facts = roughness_facts(outputs["roughness"][rows]) if "roughness" in outputs else {}
         return {"verdict": "rough" if facts else "clean", **facts}
@@ -176,77 +160,15 @@ class Map:
     def _run(self, program: Program, out: Output | None, columns: Bundle) -> AbstractContextManager[Bundle]:
         frame, tolerance, wanted = self.frame, self.tolerance_for(program.sees_through_roughness), None
         if self.area is not None:
-            measured, wanted = self._rows_to_run(program, self.area, tolerance)
+            measured, wanted = rows_to_run(program, self.area, self.boxes, tolerance)
             columns = columns if tolerance == 0 else {**columns, "bystander": ~measured}
         evidence = evidence_for(self, program.encoder)
         resume = None if out is None else (out.path, lambda: (self.source.fingerprint(), frame, columns, evidence))
-        loads = self._loads(columns, wanted, evidence)
+        loads = cut_into_loads(self.geometry(), frame, wanted, columns, evidence)
         return run_in_tiles(program, loads, self.rows, self.tiling, tolerance=tolerance, wanted=wanted, resume=resume)
-
-    def _rows_to_run(self, program: Program, area: Bools, tolerance: float | None) -> tuple[Bools, Bools]:
-        """The rows that the program must see, and those with the rows that help to judge their roughness."""
-        measured = wanted = area
-        if is_spatial(program, tolerance):
-            boxes, reach = np.concatenate(list(self.boxes())), 0 if tolerance == 0 else 2 * reach_for(tolerance)
-            # One step for the halo that `start` sees, and one for each round.
-            measured = wanted = with_surroundings(boxes, area, program.rounds + bool(program.rounds), reach)
-            # Then what may lie on those, the polygons that vote on them all, and what the voters touch.
-            for step in () if tolerance == 0 else (0, VOTING_RADIUS, reach):
-                wanted = with_surroundings(boxes, wanted, 1, step)
-        if program.rounds:
-            return measured, wanted
-        scattered = np.arange(self.rows) % -(-self.rows // _ROWS_BEYOND_AREA) == 0  # to judge drift on the whole map
-        return measured | scattered, wanted | scattered
 
     def _announce_roughness(self, verdicts: Array, rows: Ints | slice) -> None:
         """Once for each map, though a job may measure it both to train and to predict."""
         shown = verdicts if self.area is None else verdicts[self.area[rows]]
         if "roughness" not in self.announced and announce_roughness(self.name, shown, self.tolerance):
             self.announced.add("roughness")
-
-    def _loads(self, columns: Bundle, wanted: Bools | None, evidence: Evidence | None) -> Iterator[Load]:
-        """The map in pieces of bounded size. Rows that are not wanted have no geometry, which saves parsing it."""
-
-        def load() -> Load:
-            numbers = np.arange(first, first + rows)
-            return Load(first, rows, partial(self._read, pa.chunked_array(held), numbers, columns, evidence), size)
-
-        first, rows, size = 0, 0, 0
-        held: list[pa.Array] = []
-        for wkb in self.geometry():
-            if rows >= LOAD_ROWS or size >= _LOAD_BYTES:
-                yield load()
-                first, rows, size, held = first + rows, 0, 0, []
-            if wanted is not None:
-                wkb = wkb.take(to_arrow(np.arange(len(wkb)), null=~wanted[first + rows :][: len(wkb)]))
-            held.append(wkb)
-            rows, size = rows + len(wkb), size + wkb.nbytes
-        yield load()
-
-    def _read(
-        self, wkb: pa.Array | pa.ChunkedArray, rows: Ints, columns: Bundle, evidence: Evidence | None = None
-    ) -> Polygons:
-        """All that tiles and training know about some rows."""
-        rings = read_rings(wkb, self.frame)
-        known = {name: column[rows] for name, column in columns.items()}
-        return Polygons(rings, {"fingerprint": shape_fingerprints(rings), **known}, evidence and evidence.take(rows))
-
-    def _telling_batch(self) -> pa.Array:
-        """The first batch that can say where the map is. A map with nothing to work on is refused."""
-        sample, any_geometry = None, False
-        for wkb in self.geometry():
-            if wkb.null_count == len(wkb):
-                continue
-            any_geometry = True
-            if not self.needs_polygons or not np.isin(type_codes(wkb) % 1000, (0, *POINTS, *LINES)).all():
-                sample = wkb
-                if len(telling_rows(wkb)):
-                    break
-        if not any_geometry:
-            raise InputError(f"{self.name} has no geometry to work on. Check the file, `layer=` and `where=`.")
-        if sample is None:
-            raise InputError(
-                f"{self.name} has no polygons. Check `layer=` and `where=` or, for line-work, run "
-                "`toposhape.polygonize`."
-            )
-        return sample

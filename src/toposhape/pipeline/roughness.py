@@ -1,12 +1,26 @@
-"""Telling the user how rough their map was found to be."""
+"""Finding out how rough a map is, and telling the user."""
 
 from numbers import Real
 
-from toposhape.arrays import Array
+import numpy as np
+
+from toposhape.arrays import Array, Floats
 from toposhape.errors import InputError
 from toposhape.feedback import inform, notice
 from toposhape.limits import MAX_TOLERANCE
 from toposhape.roughness import in_words, roughness_facts
+from toposhape.tiles import Bundle, Polygons, Program
+
+
+class VerdictsOnly(Program):
+    """Measures nothing, so that a run gives only the verdicts on roughness."""
+
+    @property
+    def sees_through_roughness(self) -> bool:
+        return True
+
+    def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
+        return {}, np.empty((own, 0))
 
 
 def check_tolerance(tolerance: object) -> None:
