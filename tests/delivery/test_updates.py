@@ -8,6 +8,7 @@ import shapely
 from click.testing import CliRunner
 
 import toposhape
+from benchmarks import roughening
 from toposhape import InputError
 from toposhape.cli import main
 from toposhape.models.audit import side_effects
@@ -135,3 +136,11 @@ def test_a_code_that_stands_for_the_predicted_class_is_kept(model):
     agreed = result["pred_class"] == result["class"]
     assert result["pred_code"][agreed].tolist() == coded["class"].map(CODES).replace(21, 62)[agreed].tolist()
     assert result["pred_code"][GARDENS.index[0]] == 53
+
+
+def test_a_changed_plot_keeps_the_buildings_that_stand_on_it(model):
+    kinds = TOWN["class"].to_numpy()
+    polygons = roughening.stacked(TOWN.geometry.to_numpy().copy(), kinds == "building", kinds == "garden")
+    stacked = TOWN.set_geometry(polygons, crs=TOWN.crs)
+    result = toposhape.classify(stacked[::15], model, context=stacked, id="id")
+    np.testing.assert_allclose(result["pred_conf"], toposhape.classify(stacked, model)["pred_conf"][::15], atol=1e-4)

@@ -87,7 +87,9 @@ def open_update(changes: Map, context: "MapLike | None", id: str | None, layer: 
     def rings_at(some: Ints) -> Rings:
         return rings.take(np.searchsorted(rows, some))
 
-    cut, remainders = uncovered(rings_at(near), rings_at(np.arange(count)))
+    earlier = np.full(count, None)
+    earlier[successor[replaced]] = rings_at(replaced).to_shapely()
+    cut, remainders = uncovered(rings_at(near), rings_at(np.arange(count)), earlier)
     remainders = shapely.transform(remainders, both.frame.from_metres)
     after = _redrawn(both, np.append(replaced, near[cut]), np.append(np.full(len(replaced), None), remainders))
     after.selection = np.append(
