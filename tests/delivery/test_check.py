@@ -109,7 +109,7 @@ def test_a_moved_polygon_overlaps_what_geos_says(row, heading, distance):
     parts, others = shapely.get_parts(shapely.intersection(polygons[row], polygons), return_index=True)
     wide = ~shapely.is_empty(shapely.buffer(parts, -0.1, quad_segs=2)) & (shapely.area(parts) > 0.25)
     faults = toposhape.check(TOWN.set_geometry(polygons, crs=TOWN.crs), tile_size=150, ignore="gap").faults
-    assert {*faults["row"] - 1, *faults["other_row"] - 1} | {row} == {*others[wide], row}
+    assert {*faults["row"], *faults["other_row"]} | {row} == {*others[wide], row}
 
 
 def test_a_heap_is_listed_once_for_each_polygon():
@@ -140,7 +140,7 @@ def test_too_many_wrong_codes_fail_a_map():
     verdict = toposhape.check(map, "class", model=model, max_wrong=0.03, max_faults=1000)
     assert not verdict
     assert verdict.estimated_wrong == pytest.approx(len(miscoded) / len(map), rel=0.3)
-    assert np.isin(miscoded + 1, verdict.faults["row"]).mean() > 0.9
+    assert np.isin(miscoded, verdict.faults["row"]).mean() > 0.9
 
 
 @pytest.mark.parametrize("name", ["faults.gpkg", "faults.shp", "faults.parquet"])
@@ -162,3 +162,10 @@ def test_the_cut_edges_of_districts_that_face_each_other_are_no_gaps(corpus):
     district = gpd.read_parquet(corpus / "os/swindon-test.parquet").cx[412900:, :].geometry
     districts = [district.translate(x, y) for x, y in [(0, 0), (0, 2000), (3500, 1000)]]
     assert toposhape.check(gpd.GeoSeries(np.concatenate(districts), crs=district.crs))
+
+
+def test_rows_are_numbered_from_0_as_on_the_pages():
+    square = shapely.box(0, 0, 10, 10)
+    (fault,) = toposhape.check([square, square], units="m").faults.itertuples()
+    assert {fault.row, fault.other_row} == {0, 1}
+    assert fault.detail == f"Row {fault.row} is a copy of row {fault.other_row}."

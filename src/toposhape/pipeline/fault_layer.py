@@ -41,7 +41,7 @@ def fault_layer(map: Map, faults: Faults, id: str | None, remarks: Mapping[Kind,
     flaws = dict(zip(faults.row[own].tolist(), stored, strict=True))
 
     rows, others = np.maximum([faults.row, faults.other], 0)
-    keys = to_arrow(np.append(rows, others) + 1) if id is None else map.source.take(id, np.append(rows, others))
+    keys = to_arrow(np.append(rows, others)) if id is None else map.source.take(id, np.append(rows, others))
     names = [f"{'row' if id is None else 'polygon'} {key or 'with no id'}" for key in class_names(keys)]
     details = []
     for fault, (kind, row) in enumerate(zip(faults.kind.tolist(), faults.row.tolist(), strict=True)):

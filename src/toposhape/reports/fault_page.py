@@ -34,8 +34,7 @@ def fault_page(verdict: Verdict, about: About, options: PageOptions) -> Page:
     def ids_in(name: str) -> list[str | None]:
         if f"{name}id" in faults:
             return faults[f"{name}id"]
-        # A fault counts rows from 1.
-        id_of_row: dict[str | None, str | None] = dict(zip((ground.rows + 1).astype(str), ground.ids, strict=True))
+        id_of_row: dict[str | None, str | None] = dict(zip(ground.rows.astype(str), ground.ids, strict=True))
         return [id_of_row.get(row) for row in faults[f"{name}row"]]
 
     count, blanks = len(ground.rows), [None] * len(ground.rows)
