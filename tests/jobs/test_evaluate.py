@@ -129,3 +129,13 @@ def test_folds_are_compact_blocks_with_equal_numbers_of_labels():
 def test_refusals(options, message):
     with pytest.raises(toposhape.InputError, match=message):
         toposhape.evaluate(plots(), "kind", **options)
+
+
+def test_a_select_that_leaves_nothing_is_named(caplog):
+    town = toposhape.synthetic_town(blocks=1)[["id", "class", "geometry"]]
+    toposhape.train([town, town.assign(id=-1)], "class", method="bayes", select="id >= 0")
+    assert "no polygon meets `select=`" in caplog.text
+    town["class"] = town["class"].where(town["id"] > 10)
+    for function in (toposhape.evaluate, toposhape.audit):
+        with pytest.raises(toposhape.InputError, match="`select=`"):
+            function(town, "class", model="starter", select="id <= 10")

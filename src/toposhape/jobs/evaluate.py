@@ -135,7 +135,9 @@ def evaluate(
 def _rows_to_score(map: Map, codes: Ints, areas: Floats) -> Bools:
     scored: Bools = (codes >= 0) & ~np.isnan(areas)
     if not scored.any():
-        raise InputError(f"{map.name} has no polygon with a label to score against. Check `label=` and `bbox=`.")
+        raise InputError(
+            f"{map.name} has no polygon with a label to score against. Check `label=`, `bbox=` and `select=`."
+        )
     if left_out := np.count_nonzero(codes >= 0) - np.count_nonzero(scored):
         notice(f"Labelled rows with no usable polygon, left out of the score: {left_out:,}.")
     return scored

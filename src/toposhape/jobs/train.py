@@ -15,7 +15,7 @@ from toposhape.models import METHODS, Model, ModelLike, chosen_model
 from toposhape.models.learning import adapted, learn
 from toposhape.models.methods import MethodKeywords, take_settings
 from toposhape.pipeline import EvidenceKeywords, LabelLike, Map, MeasureKeywords, open_input
-from toposhape.pipeline.area import nothing_in_area
+from toposhape.pipeline.area import area_keywords, nothing_in_area
 from toposhape.text import listed
 
 
@@ -87,7 +87,7 @@ def _meeting_the_area(maps: list[Map]) -> list[Map]:
     if not met:
         raise nothing_in_area(*(each.source for each in maps))
     if missed := [each.name for each in maps if each not in met]:
-        notice(f"Left out, since no polygon meets the `bbox=`: {listed(missed, 10)}.")
+        notice(f"Left out, since no polygon meets {area_keywords(maps[0].source)}: {listed(missed, 10)}.")
     return met
 
 

@@ -24,6 +24,12 @@ def meets_box(wkb: pa.Array, bbox: Sequence[float]) -> Bools:
     return meets
 
 
+def area_keywords(source: Source) -> str:
+    """The keywords that chose a map's area, for a message."""
+    given = {"`bbox=`": source.options.bbox is not None, "`select=`": bool(source.options.select)}
+    return " and ".join(keyword for keyword, is_given in given.items() if is_given)
+
+
 def nothing_in_area(*sources: Source) -> InputError:
     """The error for a ``bbox`` or ``select`` that misses every map."""
     subject = f"{sources[0].name} has" if len(sources) == 1 else f"The {len(sources):,} maps have"

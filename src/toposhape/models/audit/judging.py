@@ -131,7 +131,7 @@ def _cross_fitted(map: Map, seed: int) -> tuple[Inspection, dict[str, Ints]]:
 def _check_some_are_known(model: Model | None, classes: pa.Array, judged: Ints) -> None:
     found = np.flatnonzero(np.bincount(judged + 1)[1:])
     if not len(found):
-        raise InputError("No polygon has a code to check. Check `label=`, `where=` and `bbox=`.")
+        raise InputError("No polygon has a code to check. Check `label=`, `where=`, `bbox=` and `select=`.")
     if model is not None and found[0] >= len(model.classes):
         names = class_names(classes)
         raise InputError(
