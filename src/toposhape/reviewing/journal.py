@@ -16,7 +16,7 @@ from urllib.parse import quote
 
 from toposhape.errors import InputError, OutputError
 from toposhape.feedback import notice
-from toposhape.files import Output
+from toposhape.files import Output, only_writer
 
 Event: TypeAlias = dict[str, Any]
 
@@ -75,11 +75,8 @@ def open_journal(
     ever deleted. Answers that were given `blind` are never mixed with others.
     """
     header = {"format": _FORMAT, "version": _VERSION, "map": edition, "blind": blind}
-    with FileIO(path, "a+") as file:
-        try:
-            _lock(file)
-        except (BlockingIOError, PermissionError):
-            raise OutputError(f"Another review is using {path}. Finish that one, or choose another OUT.") from None
+    busy = f"Another review is using {path}. Finish that one, or choose another OUT."
+    with only_writer(path, busy), FileIO(path, "a+") as file:
         file.seek(0)
         *lines, _torn = file.readall().split(b"\n")  # a last line with no end was never acknowledged
         events = [_parse(path, line, number) for number, line in enumerate(lines, 1)]
@@ -157,24 +154,8 @@ def _parse(path: Path, line: bytes, number: int) -> Event:
     return event
 
 
-# The system drops a lock when its process dies, so a killed review never blocks the next.
-if sys.platform == "win32":
-    import msvcrt
-
-    def _lock(file: FileIO) -> None:
-        file.seek(2**30)  # a locked byte cannot be read by others, so it is one far past the end
-        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-
-    def _sync_folder(folder: Path) -> None:
-        """Windows records a new file's name along with the file."""
-
-else:
-    import fcntl
-
-    def _lock(file: FileIO) -> None:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-    def _sync_folder(folder: Path) -> None:
+def _sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":  # which records a new file's name along with the file
         descriptor = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(descriptor)

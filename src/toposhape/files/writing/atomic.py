@@ -70,9 +70,9 @@ def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
     """
     check_path(out, overwrite=overwrite)
     target = Path(out).resolve()
-    prefix = f".{target.name[:50]}.partial-{zlib.crc32(os.fsencode(target.name)):08x}-"
+    prefix = _hidden_name(target) + "-"
     try:
-        with _only_writer(target.with_name(prefix[:-1] + ".lock"), target):
+        with only_writer(target, f"Another run is writing {target}. Wait for it to end, or choose another name."):
             for abandoned in target.parent.glob(glob.escape(prefix) + "*"):  # by a run that was killed
                 shutil.rmtree(abandoned, ignore_errors=True)
             with tempfile.TemporaryDirectory(prefix=prefix, dir=target.parent, ignore_cleanup_errors=True) as stage:
@@ -84,17 +84,25 @@ def atomic_path(out: PathLike, *, overwrite: bool) -> Iterator[Path]:
 
 
 @contextmanager
-def _only_writer(lock_file: Path, target: Path) -> Iterator[None]:
+def only_writer(path: Path, refusal: str) -> Iterator[None]:
+    """Keep other writers from a file until the block ends. The system drops the lock of a process that is killed."""
+    target = path.resolve()
+    lock_file = target.with_name(_hidden_name(target) + ".lock")
     try:
         held = filelock.FileLock(lock_file).acquire(blocking=False)
     except filelock.Timeout:
-        raise OutputError(f"Another run is writing {target}. Wait for it to end, or choose another name.") from None
+        raise OutputError(refusal) from None
     with held:
         try:
             yield
         finally:
             with suppress(OSError):  # on Windows, filelock removes it once it is closed
                 lock_file.unlink()
+
+
+def _hidden_name(target: Path) -> str:
+    """The start of the names of a file's lock and drafts, which is short however long its own name is."""
+    return f".{target.name[:50]}.partial-{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 def _swap_in(new: Path, target: Path, overwrite: bool) -> None:
