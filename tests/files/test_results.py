@@ -91,7 +91,14 @@ def test_output_is_replaced_only_when_asked_and_is_never_the_input(suffix, squar
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("map.xyz", "End its name with"), ("no/map.gpkg", "does not exist"), (".", "is a folder")]
+    ("name", "message"),
+    [
+        ("map.xyz", "End its name with"),
+        ("no/map.gpkg", "does not exist"),
+        (".", "is a folder"),
+        pytest.param("a" * 250 + ".parquet", "shorter name", id="too long"),
+        pytest.param("a" * 245 + ".gpkg", "shorter name", id="too long for its journal"),
+    ],
 )
 def test_an_impossible_output_is_refused(name, message, squares, tmp_path):
     with pytest.raises(OutputError, match=message):

@@ -192,3 +192,8 @@ def test_a_typed_class_follows_exact_labels(street, tmp_path, exact, expected):
         session.decide([0], "Road")
         session.save()
     assert gpd.read_parquet(session.saver.out).pred_class[0] == expected
+
+
+def test_a_name_that_leaves_no_room_for_the_journal_is_refused(tmp_path):
+    with pytest.raises(toposhape.OutputError, match="shorter name"):
+        toposhape.review(toposhape.synthetic_town(blocks=1), out=tmp_path / ("a" * 245 + ".parquet"))

@@ -189,3 +189,9 @@ def test_a_small_map_and_a_run_with_no_output_leave_no_folder(scene):
 def test_a_work_dir_that_is_a_file_is_refused(scene):
     with pytest.raises(toposhape.OutputError, match="`work_dir="):
         scene.classify(work_dir=scene.map)
+
+
+def test_the_longest_name_has_a_work_folder(tmp_path):
+    town, out = toposhape.synthetic_town(blocks=1), tmp_path / ("a" + "\u00e9" * 123 + ".parquet")
+    assert toposhape.describe(town, out=out, tile_size=50) == len(town)
+    assert list(tmp_path.iterdir()) == [out]

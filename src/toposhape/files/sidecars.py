@@ -1,5 +1,6 @@
 """The files that make up one map."""
 
+import os
 from pathlib import Path
 
 SIDECARS = {
@@ -16,7 +17,8 @@ SIDECARS = {
 
 def sidecar(path: Path, suffix: str) -> Path | None:
     """The existing file of the same stem that has this suffix, in either case."""
-    return next(filter(Path.is_file, [path.with_suffix(suffix), path.with_suffix(suffix.upper())]), None)
+    # Path.is_file would raise where the suffix makes the name too long to exist.
+    return next(filter(os.path.isfile, [path.with_suffix(suffix), path.with_suffix(suffix.upper())]), None)
 
 
 def main_file(path: Path) -> Path:

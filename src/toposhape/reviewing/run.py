@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Unpack
 
 from toposhape.columns import as_text
-from toposhape.files import MapLike, Output, WriteKeywords
+from toposhape.files import MapLike, Output, WriteKeywords, check_path
 from toposhape.keywords import checks_keywords
 from toposhape.labels import class_names
 from toposhape.models import Model, ModelLike, chosen_model
@@ -128,6 +128,7 @@ def open_session(
     """A review with no server, resumed from its journal if it has one."""
     output, source, id = out if isinstance(out, Output) else Output(out), map.source, options.id_column
     journal_file = journal_path(output)
+    check_path(journal_file, overwrite=True)
     is_resumed = has_events(journal_file)
     replace(output, overwrite=overwrite or is_resumed).check([source])
     for column in options.show:

@@ -12,6 +12,7 @@ from toposhape.errors import InputError, OutputError, WorkerError
 from toposhape.feedback import inform, notice
 
 _SUFFIX = ".toposhape-work"
+_LONGEST_NAME = 200  # bytes of the output's name that are kept, since a folder's may have only 255
 _RUN = "run-"
 _LAYOUT = "layout.0"  # the first bundle of a run that is worth keeping
 
@@ -20,9 +21,10 @@ _LAYOUT = "layout.0"  # the first bundle of a run that is worth keeping
 def work_folder(out: Path, parent: Path | None, fingerprint: str) -> Iterator[Path]:
     """A folder for the run with this fingerprint alone. It is kept if the run stops, unless the input was at fault."""
     out = out.absolute()
-    # Outputs of the same name in different places may share one `work_dir=`.
-    place = "" if parent is None else "." + hashlib.sha256(os.fsencode(out)).hexdigest()[:8]
-    root = (parent or out.parent).absolute() / f"{out.name}{place}{_SUFFIX}"
+    name = os.fsencode(out.name)[:_LONGEST_NAME].decode(errors="ignore")
+    # Outputs of the same name in different places may share one `work_dir=`, and long names may start alike.
+    place = "" if parent is None and name == out.name else "." + hashlib.sha256(os.fsencode(out)).hexdigest()[:8]
+    root = (parent or out.parent).absolute() / f"{name}{place}{_SUFFIX}"
     folder = root / f"{_RUN}{fingerprint}"
     for earlier in root.glob(_RUN + "[0-9a-f]" * len(fingerprint)):
         if not (earlier / _LAYOUT).exists():

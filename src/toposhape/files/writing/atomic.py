@@ -1,5 +1,6 @@
 """Output that appears whole or not at all."""
 
+import errno
 import glob
 import os
 import shutil
@@ -140,5 +141,7 @@ def _move(new: Path, target: Path) -> None:
 
 
 def _cannot_write(out: Path, error: OSError) -> OutputError:
+    if error.errno == errno.ENAMETOOLONG:
+        return OutputError(f"The name {out.name} is too long for this disk. Give the output a shorter name.")
     reason = os.strerror(error.errno) if error.errno else "not all of it reached the disk"
     return OutputError(f"{out} cannot be written: {reason}. Check the disk's free space and your rights to the folder.")

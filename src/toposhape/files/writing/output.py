@@ -171,6 +171,10 @@ class Output:
 
     def _check_place(self, inputs: Sequence[Source], extras: Iterable[str]) -> None:
         path, crs = self.path, inputs[0].crs
+        check_path(path, overwrite=True)
+        # SQLite keeps a journal beside a GeoPackage, under a longer name.
+        if path.suffix.lower() == ".gpkg":
+            check_path(path.with_name(f"{path.name}-journal"), overwrite=True)
         if path.is_dir() and path.suffix.lower() != ".gdb":
             raise OutputError(f"{path} is a folder. Name a file to write, such as {path / 'coded.gpkg'}.")
         for output in [self, *map(self.extra, extras)]:
