@@ -25,6 +25,8 @@ _MOST_TESTED = 10_000  # polygons
 _FEWEST_POLYGONS = 3  # that are coded and have a type, for anything to be learnt about it
 _SOURCE_LEVEL = 0.01  # the chance that a source of pure noise passes
 _TYPE_LEVEL = 0.05
+_BEYOND_DOUBT = 1e-16
+_STRATUM = 10  # polygons of much the same area, among which codes are shuffled
 
 
 class Example(NamedTuple):
@@ -70,12 +72,23 @@ def informative(encoder: Encoder, examples: Sequence[Example]) -> Encoder:
     codes = np.concatenate([each.codes[rows] for each, rows in coded])
     sizes = np.hstack([areas_and_perimeters(each.rings.take(rows)) for each, rows in coded])
     tested = np.bincount(inputs.indices, minlength=len(encoder.inputs)) >= _FEWEST_POLYGONS
-    chances = np.where(tested, p_values(inputs.astype(float), codes, sizes), 1) if tested.any() else 1.0 + tested
+    inputs, sources = inputs.astype(float), encoder.source_numbers
 
-    sources = encoder.source_numbers
+    def chances_of(codes: Ints) -> Floats:
+        return np.where(tested, p_values(inputs, codes, sizes), 1) if tested.any() else np.ones(len(tested))
+
+    chances = chances_of(codes)
     types = np.unique([f"{ramp.source}\n{ramp.type}" for ramp in encoder.inputs], return_inverse=True)[1]
     is_covered = np.array([ramp.role == Role.COVERED for ramp in encoder.inputs])
-    kept = _bonferroni(chances, tested, sources) < _SOURCE_LEVEL
+    by_source = _bonferroni(chances, tested, sources)
+    kept = by_source < _SOURCE_LEVEL
+    # The F-test flatters a rare input that falls on a rare class, so a doubtful source must pass a permutation test.
+    random, rank = np.random.default_rng(0), np.argsort(np.argsort(sizes[0], kind="stable"))
+    for _ in range(round(1 / _SOURCE_LEVEL)):
+        if not (kept & (by_source > _BEYOND_DOUBT)).any():
+            break
+        shuffled = codes[np.lexsort((random.random(len(codes)), rank // _STRATUM))][rank]
+        kept &= (by_source <= _BEYOND_DOUBT) | (by_source < _bonferroni(chances_of(shuffled), tested, sources))
     kept &= is_covered | (tested & (_bonferroni(chances, tested, types) < _TYPE_LEVEL))
     return Encoder(encoder.given, tuple(ramp for ramp, keep in zip(encoder.inputs, kept, strict=True) if keep))
 
