@@ -161,7 +161,7 @@ class Map:
         frame, tolerance, wanted = self.frame, self.tolerance_for(program.sees_through_roughness), None
         if self.area is not None:
             measured, wanted = rows_to_run(program, self.area, self.boxes, tolerance)
-            columns = columns if tolerance == 0 else {**columns, "bystander": ~measured}
+            columns = columns if tolerance == 0 else {**columns, "roughness_only": ~measured}
         evidence = evidence_for(self, program.encoder)
         resume = None if out is None else (out.path, lambda: (self.source.fingerprint(), frame, columns, evidence))
         loads = cut_into_loads(self.geometry(), frame, wanted, columns, evidence)

@@ -28,7 +28,7 @@ from toposhape.reviewing.tasks import Task
 _QUEUED = 50
 
 
-class _Lesson(NamedTuple):
+class _Snapshot(NamedTuple):
     """An adviser's advice, with what it had learnt from."""
 
     classes: pa.Array
@@ -47,15 +47,15 @@ class Session:
         self._skipped_at, self._clock = np.zeros(task.map.rows, int), count(1)
 
         self._visible = task.wanted  # until the page has chosen what it has room for
-        self._lessons = {
-            each: self._lesson(each, coding.classes, coding.codes.copy()) for each in task.advisers(coding.codes)
+        self._snapshots = {
+            each: self._snapshot(each, coding.classes, coding.codes.copy()) for each in task.advisers(coding.codes)
         }
-        queued = np.concatenate([np.zeros(0, int), *(self._queue(each)[:LIST_LENGTH] for each in self._lessons)])
+        queued = np.concatenate([np.zeros(0, int), *(self._queue(each)[:LIST_LENGTH] for each in self._snapshots)])
         self.excerpt = excerpt_of(task.map, np.flatnonzero(self._visible), queued, options)
         self._polygon_of = np.full(task.map.rows, -1)
         self._polygon_of[self.excerpt.rows] = np.arange(len(self.excerpt.rows))
         self._visible = self._polygon_of >= 0
-        self._trainers = {each: Repeater(partial(self._retrain, each)) for each in self._lessons if each.learns}
+        self._trainers = {each: Repeater(partial(self._retrain, each)) for each in self._snapshots if each.learns}
 
     def decide(self, polygons: Sequence[int], name: str, *, may_add: bool = True) -> None:
         """Give some polygons one class, in a step that one `undo` takes back."""
@@ -145,29 +145,29 @@ class Session:
         for trainer in self._trainers.values():
             trainer.request()
 
-    def _lesson(self, adviser: Adviser, classes: pa.Array, codes: Ints) -> _Lesson:
-        return _Lesson(classes, codes, adviser.advise(classes, codes, self._visible))
+    def _snapshot(self, adviser: Adviser, classes: pa.Array, codes: Ints) -> _Snapshot:
+        return _Snapshot(classes, codes, adviser.advise(classes, codes, self._visible))
 
     def _retrain(self, adviser: Adviser) -> None:
         with self.lock:
-            classes, codes, last = self._coding.classes, self._coding.codes.copy(), self._lessons[adviser]
+            classes, codes, last = self._coding.classes, self._coding.codes.copy(), self._snapshots[adviser]
         if classes.equals(last.classes) and np.array_equal(codes, last.codes):
             return  # a code was only confirmed
-        lesson = self._lesson(adviser, classes, codes)
+        snapshot = self._snapshot(adviser, classes, codes)
         with self.lock:
-            self._lessons[adviser] = lesson
+            self._snapshots[adviser] = snapshot
             self._changes.append(None)
 
     def _queue(self, adviser: Adviser) -> Ints:
-        queue = self._lessons[adviser].advice.queue
+        queue = self._snapshots[adviser].advice.queue
         queue = queue[self._visible[queue] & (self._coding.origins[queue] != REVIEWED)]
         skipped_last: Ints = queue[np.argsort(self._skipped_at[queue], kind="stable")]
         return skipped_last
 
     def _state(self) -> dict[str, Any]:
         coding, queues, is_off_page = self._coding, [], False
-        for adviser, lesson in self._lessons.items():
-            waiting = lesson.advice.pending & self.task.wanted & (coding.origins != REVIEWED)
+        for adviser, snapshot in self._snapshots.items():
+            waiting = snapshot.advice.pending & self.task.wanted & (coding.origins != REVIEWED)
             is_off_page |= bool((waiting & ~self._visible).any())
             queues.append(
                 {
@@ -199,12 +199,12 @@ class Session:
         classes, codes, origins = self._coding.classes, self._coding.codes[rows], self._coding.origins[rows]
         probabilities = np.full((len(rows), len(classes)), np.nan, np.float32)
         suspicion = reasons = None
-        for adviser, (_, taught, advice) in self._lessons.items():
+        for adviser, (_, learnt, advice) in self._snapshots.items():
             own = adviser.rows[rows]
             # A class may have been added, undone or merged since the advice was given.
             probabilities[own] = merged(widened(advice.probabilities[rows[own], : len(classes)], len(classes)), classes)
             if advice.suspicion is not None and advice.reasons is not None:
-                is_current = (origins == GIVEN) & (taught[rows] == codes)  # and not about a decision since undone
+                is_current = (origins == GIVEN) & (learnt[rows] == codes)  # and not about a decision since undone
                 suspicion = np.where(is_current, advice.suspicion[rows], np.nan)
                 reasons = advice.reasons.take(to_arrow(rows, null=~is_current))
         suggested = likeliest(probabilities)[0]

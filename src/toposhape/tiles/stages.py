@@ -62,7 +62,7 @@ class Stages:
             product = self._redraw(tile)
         elif not self.program.rounds:  # no halo to wait for
             own = self._polygons(tile) if _COLLECT in self.order else polygons_of_tile(self.store, self.layout, tile)
-            product = self._finish(_identity(own), *self.program.start(_without_bystanders(own), own.rows))
+            product = self._finish(_identity(own), *self.program.start(_to_measure(own), own.rows))
         elif stage == _START:
             product = self._start(tile)
         else:
@@ -132,7 +132,7 @@ class Stages:
     def _start(self, tile: int) -> Bundle:
         own, halo = self._polygons(tile), self._halo(tile)
         with_halo = Polygons.join([own, *(self._polygons(other).take(halo[other]) for other in halo)])
-        fixed, state = self.program.start(_without_bystanders(with_halo), own.rows)
+        fixed, state = self.program.start(_to_measure(with_halo), own.rows)
         self.store.put("fixed", tile, fixed)
         self.store.put("identity", tile, _identity(own))
         self.store.put("halo", tile, {str(other): halo[other] for other in halo})
@@ -172,11 +172,11 @@ def is_spatial(program: Program, tolerance: float | None) -> bool:
     return program.rounds > 0 or tolerance != 0
 
 
-def _without_bystanders(polygons: Polygons) -> Polygons:
-    """Rows in the column "bystander" are there only to help judge roughness, so the program is spared them."""
-    if "bystander" not in polygons.columns:
+def _to_measure(polygons: Polygons) -> Polygons:
+    """Rows marked "roughness_only" are there just to help judge roughness, so the program is spared them."""
+    if "roughness_only" not in polygons.columns:
         return polygons
-    return polygons._replace(rings=polygons.rings.without(polygons.columns["bystander"]))
+    return polygons._replace(rings=polygons.rings.without(polygons.columns["roughness_only"]))
 
 
 def _identity(own: Polygons) -> Bundle:
