@@ -1,9 +1,19 @@
+import shlex
 from pathlib import Path
 
 import click
 
 import toposhape
 from toposhape.cli import options
+
+_NEXT_STEPS = """
+Next, on your own maps:
+  toposhape classify MAP -o coded.gpkg --report coded.html     # no codes: the bundled model
+  toposhape classify MAP --label COLUMN -o coded.gpkg          # some codes: fill in the rest
+  toposhape train MAP --label COLUMN -o my.toposhape           # all coded: a model for other maps
+  toposhape audit MAP --label COLUMN -o audited.gpkg           # find wrong codes
+Or code a map yourself in the browser, with the model's help:
+  toposhape review {map} -o reviewed.gpkg"""
 
 
 @click.command()
@@ -20,4 +30,6 @@ def demo(out: Path, overwrite: bool, seed: int) -> None:
     Example:
       toposhape demo -o first-try
     """
-    click.echo(toposhape.demo(out, seed=seed, overwrite=overwrite))
+    done = toposhape.demo(out, seed=seed, overwrite=overwrite)
+    click.echo(done)
+    click.echo(_NEXT_STEPS.format(map=shlex.quote(str(done.new_town))))

@@ -1,6 +1,5 @@
 """The main job from start to finish, on two synthetic towns."""
 
-import shlex
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -25,28 +24,25 @@ _PAGE, _CODED, _MODEL, _TRAINING, _NEW = _FILES
 
 @dataclass(frozen=True)
 class Demo:
-    """What `demo` did. Printing it says so, and what to try next."""
+    """What `demo` did. Printing it says so."""
 
     folder: Path
     taught: int
     coded: int
     agreement: float
 
+    @property
+    def new_town(self) -> Path:
+        """The map that was coded."""
+        return self.folder / _NEW
+
     def __str__(self) -> str:
         files = "\n".join(f"  {name:20}{what}" for name, what in _FILES.items())
-        new_town = shlex.quote(str(self.folder / _NEW))
         return (
             f"Learnt from a synthetic town of {self.taught:,} polygons, and coded another of {self.coded:,} from "
             f"geometry alone.\n{percent(self.agreement)} of the classes are those that the generator gave. That is no "
             "measure of accuracy:\nboth towns come from one generator, and real maps are harder.\n\n"
-            f"Wrote, in {self.folder}:\n{files}\n\n"
-            "Next, on your own maps:\n"
-            "  toposhape classify MAP -o coded.gpkg --report coded.html     # no codes: the bundled model\n"
-            "  toposhape classify MAP --label COLUMN -o coded.gpkg          # some codes: fill in the rest\n"
-            "  toposhape train MAP --label COLUMN -o my.toposhape           # all coded: a model for other maps\n"
-            "  toposhape audit MAP --label COLUMN -o audited.gpkg           # find wrong codes\n"
-            "Or code a map yourself in the browser, with the model's help:\n"
-            f"  toposhape review {new_town} -o reviewed.gpkg"
+            f"Wrote, in {self.folder}:\n{files}"
         )
 
 
@@ -65,7 +61,7 @@ def demo(out: str | PathLike[str] = "toposhape-demo", *, seed: int = 0, overwrit
     Returns
     -------
     Demo
-        It prints as a summary of what was written, and of what to try next.
+        It prints as a summary of what was written.
     """
     with atomic_path(out, overwrite=overwrite) as folder:
         folder.mkdir()
