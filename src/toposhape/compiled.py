@@ -57,6 +57,7 @@ def kernel(function: F) -> F:
 
 def inlined(function: F) -> F:
     """For a helper of kernels that makes no array. It is compiled into its callers, and Python cannot call it."""
+    # _nrt is private to numba. It stops these counting references, which saves a tenth of `classify` and `describe`.
     options = {"forceinline": True, "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(F, numba.njit(error_model="numpy", **options)(function))
 
