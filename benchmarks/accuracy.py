@@ -114,8 +114,9 @@ def adapting() -> Iterator[Row]:
     yield ["Map", "Model", "Accuracy", "Adapted", "Calibration error", "Adapted"]
     swindon = trained("class6", "context", 0)[0]
     trials = [("os/swindon-test", "class6", swindon), ("os/swindon-test", "general", "starter")]
-    for name in ("open/nl-otterlo", "more/cz-decany", "more/us-cambridge"):  # the others are too small to adapt to
-        trials += [(name, "general", "starter"), (name, "general", trained("general", "context", 0)[0])]
+    # The other maps are too small to adapt to, and the starter has learnt these.
+    for name in ("open/nl-otterlo", "more/cz-decany", "more/us-cambridge"):
+        trials.append((name, "general", trained("general", "context", 0)[0]))
     for name, label, model in trials:
         models = model, toposhape.train(read(name), model=model)
         results = [toposhape.evaluate(read(name), label, model=each) for each in models]

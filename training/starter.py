@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from toposhape.arrays import Ints
 from toposhape.geometry import rings_of
+from toposhape.geometry.fingerprints import shape_fingerprints
 from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.network import NetworkModel
 from toposhape.models.network.architecture import Architecture, Params
@@ -25,7 +26,7 @@ from toposhape.models.network.loss import Targets
 from toposhape.models.network.trainer import Hyperparameters, Trainer
 from toposhape.models.storage import BACKBONE, STARTER
 from toposhape.tiles import Polygons
-from training.dataset import CACHE, Recipe, make_all, recipes
+from training.dataset import CACHE, Recipe, make_all, open_maps, recipes
 
 CLASSES = ["building", "land", "road", "roadside", "water"]
 CREDIT = (
@@ -141,6 +142,12 @@ def drift_of(dataset: GraphDataset, params: Params) -> tuple[DriftStats, Novelty
     return DriftStats.from_features(features, outputs["probabilities"]), novelty
 
 
+def surveyed_fingerprints() -> Ints:
+    """By which the starter knows the published maps that it learnt from, and calls a score on one a training score."""
+    towns = (geopandas.read_parquet(path).dropna(subset="general") for path in open_maps().values())
+    return np.unique(np.concatenate([shape_fingerprints(rings_of(town.geometry)) for town in towns]))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="+", choices=MODELS)
@@ -152,6 +159,7 @@ def main() -> None:
         if path == STARTER:
             model.params["head.output"] *= TEMPERATURE / STARTER_TEMPERATURE
             model.drift = model.drift._replace(uncertainty=STARTER_UNCERTAINTY)
+            model.fingerprints = surveyed_fingerprints()
         model.save(path, overwrite=True)
 
 

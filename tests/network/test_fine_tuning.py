@@ -1,11 +1,15 @@
 """Going on from a model, on synthetic towns. What it gains is tested on real maps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 import toposhape
 from toposhape.cli import main
+from toposhape.geometry import rings_of
+from toposhape.geometry.fingerprints import shape_fingerprints
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +57,13 @@ def test_adapting_in_one_step_or_two_is_the_same_and_reads_no_label(base, tmp_pa
 def test_a_small_map_leaves_the_model_as_it_is(base, town, caplog):
     assert toposhape.classify(town, base, adapt=True).equals(toposhape.classify(town, base))
     assert "left as it is" in caplog.text
+
+
+def test_a_model_is_not_adapted_to_its_own_training_map(base, caplog):
+    town = toposhape.synthetic_town(3, 7)
+    knowing = replace(base, fingerprints=np.unique(shape_fingerprints(rings_of(town.geometry))))
+    assert toposhape.train(town, model=knowing) is knowing
+    assert "learnt this map's codes" in caplog.text
 
 
 def test_refusals(base, town):

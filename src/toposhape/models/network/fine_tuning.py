@@ -30,6 +30,7 @@ ADAPTING = Hyperparameters(
 )
 FINE_TUNING = Hyperparameters(epochs=25, learning_rate=0.008, weight_decay=3)
 _ADAPTING_STAGES, _ADAPTING_INERTIA = 4, 0.35
+_MOST_LEARNT = 0.3  # share of a map, past which it is the model's own training map
 _REHEARSAL_BLOCKS = 4  # about 1,300 polygons
 _WORTH_OF_A_MODEL = 100  # labels, which count for as much as all that the base model knows
 
@@ -85,6 +86,10 @@ def adapt(base: NetworkModel, maps: Sequence[Polygons], *, seed: int) -> Network
     """Unsupervised domain adaptation, by self-training on the maps' geometry alone."""
     if (count := sum(int(each.rings.present.sum()) for each in maps)) < FEWEST_TO_ADAPT:
         notice(f"The model is left as it is: adapting needs {FEWEST_TO_ADAPT:,} polygons, and there are {count:,}.")
+        return base
+    learnt = base.learnt_rows(np.concatenate([each.fingerprints for each in maps]))
+    if learnt is not None and learnt.mean() > _MOST_LEARNT:
+        notice("The model is left as it is: it learnt this map's codes, and adapting could only make it forget them.")
         return base
     dataset, params = dataset_for(maps, base, seed), {name: values.copy() for name, values in base.params.items()}
     before = dataset.predict(base.params, base.novelty)["probabilities"]
