@@ -25,6 +25,7 @@ from toposhape.tiles import Bundle, Polygons, Program
 
 _FOLDS = 4
 _EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 32, 100, 400  # too short to learn wrong codes by heart
+_HIGHEST_LEARNING_RATE = 0.025  # and too gentle
 _LABEL_NOISE = 0.02
 _KEPT_CODES = 5  # of those round each polygon
 _FACTS = ("neighbours", "shares", "edge_shares", "size")
@@ -80,6 +81,7 @@ def cross_fit(polygons: Polygons, classes: pa.Array, *, seed: int) -> tuple[Insp
     settings = replace(
         context_settings(dataset.codes), epochs=_EPOCHS, fewest_steps=_FEWEST_STEPS, most_steps=_MOST_STEPS
     )
+    settings = replace(settings, learning_rate=min(settings.learning_rate, _HIGHEST_LEARNING_RATE))
     for number, random in enumerate(np.random.default_rng(seed).spawn(_FOLDS)):
         codes = np.where(fold[dataset.source_rows] == number, -1, dataset.codes)
         trainer = Trainer(
