@@ -34,6 +34,7 @@ _LEAST_OVERLAP = 0.065  # metres
 _COVERED, _FEWEST_COVERED = 0.75, 3  # of a polygon's probes, for it to be an upper one
 _MOST_CHUNKS = 32
 _FEWEST_SAMPLED, _LONGEST_STRIDE = 256, 48
+_PATCH, _NOISY_IN_A_PATCH = 64, 12  # polygons in a row; well under the share that a vote needs
 _RUN, _SUSPICIOUS = 8, (3, 3, 3, 2)  # sampled polygons in a row, and how many with each symptom raise suspicion
 
 
@@ -81,10 +82,17 @@ def may_be_rough(rings: Rings) -> bool:
     """Whether any part of a map, in curve order, needs a closer look. A sample tells, so a clean map costs little."""
     if rings.rows < _FEWEST_SAMPLED:
         return True  # as a tile, it would have too few of its neighbours
-    rows = np.arange(rings.rows)
-    signs = signs_of(rings, rows, rows[:: min(rings.rows // _FEWEST_SAMPLED, _LONGEST_STRIDE)])
-    most = [np.convolve(shown, np.ones(_RUN)).max() for shown in symptoms(signs)]
-    return bool(np.greater_equal(most, _SUSPICIOUS).any())
+    rows, stride = np.arange(rings.rows), min(rings.rows // _FEWEST_SAMPLED, _LONGEST_STRIDE)
+    counts = [np.convolve(shown, np.ones(_RUN)) for shown in symptoms(signs_of(rings, rows, rows[::stride]))]
+    noisy, *others = np.greater_equal(counts, np.array(_SUSPICIOUS)[:, None])
+    # On a large map, a few hedges fall into one run by chance. Its every polygon then tells.
+    runs = (rows[max(last - _RUN, 0) * stride : (last + 1) * stride] for last in np.flatnonzero(noisy))
+    return bool(np.any(others)) or any(_has_noisy_patch(rings.take(run)) for run in runs)
+
+
+def _has_noisy_patch(rings: Rings) -> bool:
+    noise, _ = outline_noise(rings.take(np.flatnonzero(rings.present)))
+    return bool(np.convolve(noise > 0, np.ones(_PATCH)).max() >= _NOISY_IN_A_PATCH)
 
 
 def _finite_medians(values: Floats) -> Floats:
