@@ -153,6 +153,6 @@ def test_the_command_prints_the_estimate_and_writes_the_map_and_page(town, model
 def test_wrong_codes_are_found_on_a_real_map(corpus):
     result = toposhape.audit(corpus / "os/swindon-test-miscoded.parquet", "class").dropna(subset="class")
     wrong = result["class"] != result.true_class
-    assert average_precision_score(wrong, result.suspicion) >= 0.68
-    assert wrong[result.suspicion.nlargest(len(result) // 20).index].sum() >= 0.95 * wrong.sum()
-    assert result.suspicion.sum() == pytest.approx(wrong.sum(), rel=0.25)
+    assert average_precision_score(wrong, result.suspicion) >= 0.84
+    assert wrong[result.suspicion.nlargest(len(result) // 20).index].sum() >= 0.96 * wrong.sum()
+    assert result.suspicion.sum() == pytest.approx(wrong.sum(), rel=0.12)

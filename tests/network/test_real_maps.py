@@ -16,11 +16,19 @@ def model(corpus):
 
 def test_the_default_model_makes_half_the_peers_errors_and_is_calibrated(model, test_map, caplog):
     result = toposhape.evaluate(test_map, "class6", model=model)
-    assert result.accuracy >= 0.957
+    assert result.accuracy >= 0.96
     assert result.macro_f1 >= 0.85
-    assert result.expected_calibration_error <= 0.02
-    assert result.acceptance[1].share >= 0.9
+    assert result.expected_calibration_error <= 0.012
+    assert result.acceptance[1].share >= 0.905
     assert "unlike" not in caplog.text
+
+
+def test_adapting_does_no_harm_and_keeps_the_calibration(model, test_map):
+    plain, adapted = (
+        toposhape.evaluate(test_map, "class6", model=m) for m in (model, toposhape.train(test_map, model=model))
+    )
+    assert adapted.accuracy >= max(plain.accuracy - 0.001, 0.961)
+    assert adapted.expected_calibration_error <= 0.015
 
 
 def test_classes_stay_when_a_real_map_is_turned_shuffled_and_densified(model, test_map):
@@ -40,14 +48,14 @@ def test_another_countrys_map_is_said_to_be_unlike(model, corpus, name, caplog):
 
 def test_the_bundled_model_codes_a_country_that_it_never_saw(test_map):
     result = toposhape.evaluate(test_map, "general", model="starter")
-    assert result.accuracy >= 0.82
-    assert next(each.f1 for each in result.classes if each.label == "building") >= 0.9
+    assert result.accuracy >= 0.925
+    assert next(each.f1 for each in result.classes if each.label == "building") >= 0.95
 
 
 def test_two_hundred_labels_code_a_real_map(test_map):
     given = test_map["class"].dropna().sample(200, random_state=0).reindex(test_map.index)
     coded = toposhape.classify(test_map.assign(given=given), label="given")
-    assert (coded.pred_class == test_map["class"])[given.isna() & test_map["class"].notna()].mean() >= 0.84
+    assert (coded.pred_class == test_map["class"])[given.isna() & test_map["class"].notna()].mean() >= 0.89
 
 
 def test_a_model_of_a_small_district_is_not_too_sure_of_its_surroundings(corpus):
