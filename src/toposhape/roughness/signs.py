@@ -86,7 +86,7 @@ def may_be_rough(rings: Rings) -> bool:
     counts = [np.convolve(shown, np.ones(_RUN)) for shown in symptoms(signs_of(rings, rows, rows[::stride]))]
     noisy, *others = np.greater_equal(counts, np.array(_SUSPICIOUS)[:, None])
     # On a large map, a few hedges fall into one run by chance. Its every polygon then tells.
-    runs = (rows[max(last - _RUN, 0) * stride : (last + 1) * stride] for last in np.flatnonzero(noisy))
+    runs = (rows[max(last - _RUN, 0) * stride : (last + 1) * stride] for last in np.flatnonzero(noisy).tolist())
     return bool(np.any(others)) or any(_has_noisy_patch(rings.take(run)) for run in runs)
 
 

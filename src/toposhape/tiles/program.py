@@ -37,6 +37,11 @@ class Program(ABC):
         """Of the evidence that the tiles should carry, if the map has it. None for a program that is not a network."""
         return None
 
+    @property
+    def bytes_per_polygon(self) -> int:
+        """About what its fixed arrays and state take, which decides whether tiles can stay in memory."""
+        return 800
+
     @abstractmethod
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         """The arrays that stay fixed through the rounds, and a row of state for each of the first `own` polygons."""

@@ -25,7 +25,6 @@ from toposhape.tiles.workers import Workers, connected, dask_workers, local_work
 TILE_SIZE = 32_768
 
 _MEMORY_BUDGET = 1.25e9  # bytes of tiles, past which they wait in a work folder
-_BYTES_PER_POLYGON = 800  # for a context model's graph and embeddings
 
 
 @dataclass(frozen=True)
@@ -65,7 +64,7 @@ def run_in_tiles(
 
     with connected(tiling.scheduler) as client, ExitStack() as stack:
         store: Store
-        if client is None and _fits_in_memory(first, rows, tiling):
+        if client is None and _fits_in_memory(program, first, rows, tiling):
             store = MemoryStore()
         elif resume is None:
             store = FolderStore(stack.enter_context(scratch_folder(parent)))
@@ -92,11 +91,11 @@ def run_in_memory(program: Program, polygons: Polygons) -> Bundle:
         return outputs
 
 
-def _fits_in_memory(first: Load, rows: int, tiling: Tiling) -> bool:
+def _fits_in_memory(program: Program, first: Load, rows: int, tiling: Tiling) -> bool:
     """Judged from the first load. A map that is cut up by request, or is given a work folder, does not."""
     if first.rows == rows:
         return rows <= (tiling.tile_size or rows)
-    return tiling == Tiling() and rows * (first.nbytes / first.rows + _BYTES_PER_POLYGON) < _MEMORY_BUDGET
+    return tiling == Tiling() and rows * (first.nbytes / first.rows + program.bytes_per_polygon) < _MEMORY_BUDGET
 
 
 def _run_stages(stages: Stages, workers: Workers) -> None:

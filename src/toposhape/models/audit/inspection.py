@@ -58,6 +58,10 @@ class Inspection(Program):
     def encoder(self) -> Encoder | None:
         return self.predictor.encoder
 
+    @property
+    def bytes_per_polygon(self) -> int:
+        return self.predictor.bytes_per_polygon
+
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         fixed, state = self.predictor.start(tile, own)
         graph = fixed if self.predictor.rounds else build_graph(tile, (), (), own=own).to_bundle()

@@ -44,6 +44,11 @@ class NetworkProgram(Program):
     def encoder(self) -> Encoder:
         return self.architecture.evidence
 
+    @property
+    def bytes_per_polygon(self) -> int:
+        """With ten edges, as in a town: the wiring, and each member's embeddings before and after a round."""
+        return 220 + 4 * len(self.members) * (10 * self.architecture.edge_dim + 2 * self.architecture.node_dim)
+
     def start(self, tile: Polygons, own: int) -> tuple[Bundle, Floats]:
         node_features, edge_features = self.architecture.node_features, self.architecture.edge_features
 
