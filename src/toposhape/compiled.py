@@ -17,12 +17,10 @@ import numba
 import numpy as np
 from numba.core import event
 
+from toposhape.arrays import Ints
 from toposhape.feedback import inform, logger
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-# A loop that tests this many items and sets a bit for each has no branch, and compiles to vector instructions.
-BATCH = 32
 
 
 @cache
@@ -77,6 +75,19 @@ def unsigned(index: int) -> int:
 def lowest_bit(bits: int) -> int:
     """The place of the lowest bit that is set, read from its exponent as a float."""
     return int(np.float64(bits & -bits).view(np.int64) >> 52) - 1023
+
+
+@inlined
+def unpack(packed: int, width: int, numbers: Ints, count: int) -> int:
+    """Given ``first << width | bits``, list `first` plus the place of each bit that is set. Returns the new count.
+
+    Writing every number and counting only some needs no branch. Later reads wait for those writes, so it is quickest
+    to work out many sets of bits first, and then to unpack them all.
+    """
+    for place in range(width):
+        numbers[unsigned(count)] = (packed >> width) + place
+        count += packed >> place & 1
+    return count
 
 
 class _FirstCompilation(event.Listener):  # type: ignore[misc]

@@ -8,7 +8,7 @@ import numpy as np
 from toposhape.arrays import Array, Floats, Ints
 from toposhape.compiled import kernel
 from toposhape.geometry import Rings
-from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, box_tree, search
+from toposhape.geometry.boxes import BoxTree, box_tree, room_to_search, search
 from toposhape.linework.plane import as_xy
 from toposhape.threads import in_chunks
 
@@ -36,9 +36,9 @@ def _pairs(tree: BoxTree, xy: Floats, rings: Rings, boxes: Floats, start: int, s
 @kernel
 def _cast_rays(tree: BoxTree, xy: Floats, rings: Rings, boxes: Floats, start: int, stop: int, pairs: Ints) -> int:
     """The even-odd rule. The points are numbered from south to north, so an edge visits only those level with it."""
-    stack, found, count = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int64), 0
+    found, count = room_to_search(tree), 0
     for row in range(start, stop):
-        near = found[: search(tree, boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3], stack, found)]
+        near = found[: search(tree, boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3], found)]
         if not len(near):
             continue
         near.sort()

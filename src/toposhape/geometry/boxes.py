@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.compiled import inlined, kernel, unsigned
+from toposhape.compiled import inlined, kernel, lowest_bit, unpack, unsigned
 from toposhape.geometry.rings import starts_of
+from toposhape.simd import Lanes, bits_of, lanes, load
 from toposhape.threads import in_chunks
 
 _CELL = 1 / 16  # metres
 _LEVELS = 28  # so the curve fills a square 16,777 km wide; the plane wraps round beyond it, which costs only speed
 _LEVELS_AT_ONCE = 4
 _FANOUT = 8
-SEARCH_STACK = 32 * _FANOUT  # deep enough for any tree that fits in memory
+_CHILDREN = lanes(_FANOUT)
+_MOST_LEVELS = 32  # more than in any tree that fits in memory
 
 
 def hilbert_order(boxes: Floats) -> Ints:
@@ -57,11 +59,14 @@ def _hilbert_keys(boxes: Floats, table: Ints) -> Ints:
 
 
 class BoxTree(NamedTuple):
-    """A packed R-tree: the boxes in curve order, then a box round each few of those, and so on up to one."""
+    """A packed R-tree: the boxes in curve order, then a box round each few of those, and so on up to one.
 
-    boxes: Floats
-    first_child: Ints  # for a box of the lowest level, its number in the order given
-    child_count: Ints  # 0 at the lowest level
+    Each level is padded with NaN boxes, which meet nothing, so that every node has the same number of children.
+    """
+
+    sides: Floats  # (4, nodes)
+    first_child: Ints  # for a leaf, its number in the order given
+    leaves: int
 
 
 def box_tree(boxes: Floats) -> BoxTree:
@@ -72,54 +77,57 @@ def box_tree(boxes: Floats) -> BoxTree:
 
 @kernel
 def _pack(leaves: Floats, order: Ints) -> BoxTree:
-    room = len(order) + len(order) // (_FANOUT - 1) + 32
-    boxes, first_child, child_count = np.empty((room, 4)), np.zeros(room, np.uint32), np.zeros(room, np.uint8)
+    room = len(order) + len(order) // (_FANOUT - 1) + _MOST_LEVELS * _FANOUT
+    sides, first_child = np.full((4, room), np.nan), np.zeros(room, np.uint32)
     for place, leaf in enumerate(order):
         first_child[place] = leaf
         for side in range(4):
-            boxes[place, side] = leaves[leaf, side]
-    level_start, level_stop, count = 0, len(order), len(order)
-    while level_stop - level_start > 1 or level_start == 0 < level_stop:
+            sides[side, place] = leaves[leaf, side]
+    level_start, level_stop = 0, max(len(order), 1)
+    while level_stop - level_start > 1 or level_start == 0:
+        node = next_level = -(-level_stop // _FANOUT) * _FANOUT
         for first in range(level_start, level_stop, _FANOUT):
-            first_child[count], child_count[count] = first, min(_FANOUT, level_stop - first)
             for axis in range(2):
                 low, high = np.inf, -np.inf
-                for child in range(first, first + child_count[count]):
-                    low, high = min(low, boxes[child, axis]), max(high, boxes[child, axis + 2])
-                boxes[count, axis], boxes[count, axis + 2] = low, high
-            count += 1
-        level_start, level_stop = level_stop, count
-    return BoxTree(boxes[:count], first_child[:count], child_count[:count])
+                for child in range(first, min(first + _FANOUT, level_stop)):
+                    low, high = min(low, sides[axis, child]), max(high, sides[axis + 2, child])
+                sides[axis, node], sides[axis + 2, node] = low, high
+            first_child[node], node = first, node + 1
+        level_start, level_stop = next_level, node
+    return BoxTree(sides, first_child[:level_stop], len(order))
 
 
 @inlined
-def meets(boxes: Floats, box: int, west: float, south: float, east: float, north: float) -> bool:
-    """Whether one of the boxes touches or overlaps the given one."""
-    across = (boxes[box, 0] <= east) & (boxes[box, 2] >= west)
-    return across & (boxes[box, 1] <= north) & (boxes[box, 3] >= south)  # type: ignore[no-any-return]
+def meeting_bits(sides: Floats, first: int, width: Lanes, west: float, south: float, east: float, north: float) -> int:
+    """A bit for each of a run of boxes, with a row of `sides` for each side, that touches or overlaps the given one."""
+    across = (load(sides, 0, first, width) <= east) & (load(sides, 2, first, width) >= west)
+    return int(bits_of(across & (load(sides, 1, first, width) <= north) & (load(sides, 3, first, width) >= south)))
+
+
+@kernel
+def room_to_search(tree: BoxTree) -> Ints:
+    """Enough for the worst case, which is cheap: only the pages that are written to take any memory."""
+    return np.empty(tree.sides.shape[1], np.int64)
 
 
 @inlined
-def search(tree: BoxTree, west: float, south: float, east: float, north: float, stack: Ints, found: Ints) -> int:
+def search(tree: BoxTree, west: float, south: float, east: float, north: float, found: Ints) -> int:
     """Put the numbers of the boxes that meet the given one into `found`, and return how many there are.
 
-    `stack` needs SEARCH_STACK places, and `found` as many as the tree has boxes.
+    `found` comes from `room_to_search`, since it also queues the nodes, level by level.
     """
-    stack[0], depth, count = len(tree.boxes) - 1, min(len(tree.boxes), 1), 0
-    while depth:
-        depth -= 1
-        node = unsigned(stack[unsigned(depth)])
-        first, stop = unsigned(tree.first_child[node]), unsigned(tree.first_child[node] + tree.child_count[node])
-        # Writing first and counting after avoids a branch that the processor could not predict.
-        if tree.child_count[first]:
-            for child in range(first, stop):
-                stack[unsigned(depth)] = child
-                depth += meets(tree.boxes, child, west, south, east, north)
-        else:
-            for child in range(first, stop):
-                found[unsigned(count)] = tree.first_child[child]
-                count += meets(tree.boxes, child, west, south, east, north)
-    return count
+    found[0], opened, count = len(tree.first_child) - 1, 0, 1
+    while opened < count and found[unsigned(opened)] >= tree.leaves:
+        level = range(unsigned(opened), unsigned(count))
+        for place in level:
+            first = np.int64(tree.first_child[unsigned(found[place])])
+            found[place] = first << _FANOUT | meeting_bits(tree.sides, first, _CHILDREN, west, south, east, north)
+        opened = count
+        for place in level:
+            count = unpack(found[place], _FANOUT, found, count)
+    for place in range(count - opened):
+        found[unsigned(place)] = tree.first_child[unsigned(found[unsigned(opened + place)])]
+    return count - opened
 
 
 def overlapping(a_boxes: Floats, b_boxes: Floats) -> tuple[Ints, Ints]:
@@ -144,27 +152,27 @@ def overlapping_any(a_boxes: Floats, b_boxes: Floats) -> Bools:
 
 @kernel
 def _any_match(tree: BoxTree, boxes: Floats) -> Bools:
-    stack, matched = np.empty(SEARCH_STACK, np.int64), np.zeros(len(boxes), np.bool_)
+    stack, matched = np.empty(_MOST_LEVELS * _FANOUT, np.int64), np.zeros(len(boxes), np.bool_)
     for box in range(len(boxes)):
-        stack[0], depth = len(tree.boxes) - 1, min(len(tree.boxes), 1)
-        while depth and not matched[box]:
-            node, depth = stack[depth - 1], depth - 1
-            if meets(tree.boxes, node, boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]):
-                matched[box] = tree.child_count[node] == 0
-                for child in range(tree.child_count[node]):
-                    stack[depth], depth = tree.first_child[node] + child, depth + 1
+        west, south, east, north = boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3]
+        stack[0], depth = len(tree.first_child) - 1, 1
+        while depth and stack[depth - 1] >= tree.leaves:
+            first, depth = tree.first_child[stack[depth - 1]], depth - 1
+            bits = meeting_bits(tree.sides, first, _CHILDREN, west, south, east, north)
+            while bits:
+                stack[depth], depth, bits = first + lowest_bit(bits), depth + 1, bits & (bits - 1)
+        matched[box] = depth > 0
     return matched
 
 
 @kernel
 def _matches(tree: BoxTree, boxes: Floats, starts: Ints, matches: Ints) -> Ints:
     """Count each box's matches or, given where each box's matches start, write them."""
-    stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int64)
-    counts = np.zeros(len(boxes), np.int64)
+    found, counts = room_to_search(tree), np.zeros(len(boxes), np.int64)
     for box in range(len(boxes)):
         if len(starts) and starts[box] == starts[box + 1]:
             continue
-        counts[box] = search(tree, boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3], stack, found)
+        counts[box] = search(tree, boxes[box, 0], boxes[box, 1], boxes[box, 2], boxes[box, 3], found)
         for match in range(counts[box] if len(starts) else 0):
             matches[starts[box] + match] = found[match]
     return counts

@@ -4,7 +4,7 @@ import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel, unsigned
-from toposhape.geometry.integrals import area_and_length
+from toposhape.geometry.integrals import area_and_length, squared
 from toposhape.geometry.rings import Rings
 
 _TIE = 1e-6  # relative; above the rounding error of national grid coordinates
@@ -91,16 +91,33 @@ def _splits(xy: Floats, start: int, stop: int, first: int, last: int, margin: in
 
 
 @inlined
-def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools, ends: Ints) -> None:
+def _mark_corners(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools, unsure: Ints) -> None:
+    """Keep each vertex that, with the two beside it, fits in no strip that a chord could stand for.
+
+    `unsure` counts the other vertices before each place. Most spans have none, and need no work.
+    """
+    arriving, unsure[0] = complex(xy[start, 0], xy[start, 1]) - complex(xy[stop - 1, 0], xy[stop - 1, 1]), 0
+    for vertex in range(start, stop):
+        after = _wrapped(vertex + 1, start, stop)
+        leaving = complex(xy[after, 0], xy[after, 1]) - complex(xy[vertex, 0], xy[vertex, 1])
+        longest = max(squared(arriving), squared(leaving), squared(arriving + leaving))
+        keep[vertex] = (arriving.conjugate() * leaving).imag ** 2 > longest * (2 * tolerance + _STRAIGHT) ** 2
+        arriving, unsure[vertex + 1 - start] = leaving, unsure[vertex - start] + (not keep[vertex])
+
+
+@inlined
+def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools, unsure: Ints, ends: Ints) -> None:
     """Douglas and Peucker's method, from two ends that the shape itself picks. Places past `stop` wrap round."""
     count = stop - start
+    for place in range(count):
+        unsure[count + place + 1] = unsure[count] + unsure[place + 1]
     first = outermost_vertex(xy, start, stop)
     second = _farthest_from(xy, start, stop, xy[first, 0], xy[first, 1])
     ends[0], ends[1], depth = first + count, second if second > first else second + count, 2
     work_left = _FREE_WORK + _WORK_PER_VERTEX * count
     while depth:
         last = ends[depth - 1]
-        if last - first > 1:
+        if unsure[last - start] > unsure[first + 1 - start]:
             # Splitting near the middle bounds the time that a long zigzag or spiral can take.
             work_left -= last - first
             worst, low, high = _splits(xy, start, stop, first, last, (last - first) // 4 if work_left < 0 else 0)
@@ -115,12 +132,15 @@ def _mark_ring(xy: Floats, start: int, stop: int, tolerance: float, keep: Bools,
 def simplify(rings: Rings, tolerance: float) -> Rings:
     """Keep only the vertices needed to stay within `tolerance` of each ring; less, for a ring that is narrower."""
     source = rings.xy
-    keep, ends = np.zeros(len(source), np.bool_), np.empty(len(source) + 2, np.int64)
+    keep, ends = np.empty(len(source), np.bool_), np.empty(len(source) + 2, np.int64)
+    unsure = np.empty(2 * len(source) + 1, np.int32)
     xy, ring_starts, count = np.empty_like(source), np.zeros_like(rings.ring_starts), 0
     for ring in range(len(rings.is_hole)):
         start, stop = rings.ring_starts[ring], rings.ring_starts[ring + 1]
-        area, length = area_and_length(source, start, stop)
-        _mark_ring(source, start, stop, min(tolerance, abs(area) / length / 2), keep, ends)
+        _mark_corners(source, start, stop, tolerance, keep, unsure)
+        if unsure[stop - start]:
+            area, length = area_and_length(source, start, stop)
+            _mark_ring(source, start, stop, min(tolerance, abs(area) / length / 2), keep, unsure, ends)
         for vertex in range(start, stop):
             xy[count, 0], xy[count, 1] = source[vertex, 0], source[vertex, 1]
             count += keep[vertex]

@@ -3,13 +3,16 @@
 import numpy as np
 
 from toposhape.arrays import Bools, Floats, Ints
-from toposhape.compiled import BATCH, inlined, kernel, lowest_bit, unsigned
+from toposhape.compiled import inlined, kernel, lowest_bit, unsigned
+from toposhape.geometry.boxes import meeting_bits
 from toposhape.geometry.integrals import area_and_length
 from toposhape.geometry.rings import Rings, vertex_span
 from toposhape.geometry.tidying import THINNEST
+from toposhape.simd import lanes
 
 # The tests here are quadratic, so past these sizes GEOS is the quicker.
 _MOST_VERTICES, _MOST_RINGS = 2048, 64
+_BATCH = lanes(32)  # edges whose boxes are tested at once
 
 
 @inlined
@@ -17,17 +20,6 @@ def _side(xy: Floats, start: int, end: int, point: int) -> float:
     """Positive if the point is left of the edge."""
     across, up = xy[end, 0] - xy[start, 0], xy[end, 1] - xy[start, 1]
     return float(across * (xy[point, 1] - xy[start, 1]) - up * (xy[point, 0] - xy[start, 0]))
-
-
-@inlined
-def _meeting(boxes: Floats, edge: int, first: int) -> int:
-    """A bit for each box of a batch that meets an edge's."""
-    west, south, east, north, bits = boxes[0, edge], boxes[1, edge], boxes[2, edge], boxes[3, edge], 0
-    for place in range(BATCH):
-        other = unsigned(first + place)
-        across = (boxes[0, other] <= east) & (boxes[2, other] >= west)
-        bits |= int(across & (boxes[1, other] <= north) & (boxes[3, other] >= south)) << place
-    return bits
 
 
 @inlined
@@ -41,7 +33,8 @@ def _edges_meet(xy: Floats, following: Ints, boxes: Floats) -> bool:
         after_a = following[a]
         first = a + 1 + (after_a == a + 1)
         while first < len(xy):
-            bits = _meeting(boxes, a, first) & ((1 << min(len(xy) - first, BATCH)) - 1)
+            bits = meeting_bits(boxes, first, _BATCH, boxes[0, a], boxes[1, a], boxes[2, a], boxes[3, a])
+            bits &= (1 << min(len(xy) - first, len(_BATCH))) - 1
             while bits:
                 b, bits = unsigned(first + lowest_bit(bits)), bits & (bits - 1)
                 after_b = following[b]
@@ -49,7 +42,7 @@ def _edges_meet(xy: Floats, following: Ints, boxes: Floats) -> bool:
                 a_straddles = _side(xy, b, after_b, a) * _side(xy, b, after_b, after_a) <= 0
                 if a_straddles & b_straddles & (after_b != a):
                     return True
-            first += BATCH
+            first += len(_BATCH)
     return False
 
 
@@ -88,7 +81,7 @@ def screen(rings: Rings) -> tuple[Bools, Bools]:
     """The rows that are not plainly valid, and those with a ring of no area."""
     doubtful, flat = np.zeros(len(rings.note), np.bool_), np.zeros(len(rings.note), np.bool_)
     following = np.empty(_MOST_VERTICES, np.uint32)
-    boxes = np.zeros((4, _MOST_VERTICES + BATCH), np.float32)  # rounding can only make more of them meet
+    boxes = np.zeros((4, _MOST_VERTICES + len(_BATCH)), np.float32)  # rounding can only make more of them meet
     for row in range(len(doubtful)):
         first_ring, stop_ring = rings.row_starts[row], rings.row_starts[row + 1]
         first, last = vertex_span(rings, row)

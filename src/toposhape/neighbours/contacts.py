@@ -1,21 +1,23 @@
 """Stretches of boundary that two polygons share.
 
 Two segments are in contact where they face each other within a polygon's reach. That needs no shared vertices, so
-T-junctions and edges that were surveyed twice need no special care. Each polygon finds its contacts by itself.
+T-junctions and edges that were surveyed twice need no special care.
 """
 
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
-from toposhape.compiled import BATCH, inlined, kernel, lowest_bit, unsigned
+from toposhape.compiled import inlined, kernel, lowest_bit, unpack, unsigned
 from toposhape.errors import InputError
-from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, search
+from toposhape.geometry.boxes import BoxTree, room_to_search, search
 from toposhape.limits import MAX_CROWDING, MAX_FACING
 from toposhape.neighbours.joining import join_pieces
-from toposhape.neighbours.outlines import CHAIN_LENGTH, SLACK, Outlines, Record, segment_box
+from toposhape.neighbours.outlines import CHAIN, CHAIN_LENGTH, SLACK, Outlines, Record, chain_bits, seen_from
+from toposhape.simd import load, maximum, minimum
 
 _FACING = -0.75  # the cosine between headings below which two segments run against each other
-_FREE_PIECES, _FREE_NEAR = 500_000, 100_000_000  # work that is quick enough, however crowded the polygons
+_STEEPEST = 0.89  # a little more than the tangent of that angle
+_FREE_PIECES, _FREE_NEAR = 500_000, 50_000_000  # work that is quick enough, however crowded the polygons
 
 # A contact runs along the polygon's own ring from (segment, offset) for `length`, starting `along` that ring.
 # The other polygon's ring runs the opposite way, and the `other_*` fields place the same two points on it.
@@ -33,7 +35,10 @@ def find_contacts(outlines: Outlines, tree: BoxTree, start: int, stop: int) -> A
     first_chain, stop_chain = outlines.row_chains[start], outlines.row_chains[stop]
     edges = int(outlines.chain_starts[stop_chain] - outlines.chain_starts[first_chain])
     room = 2 * CHAIN_LENGTH * int(stop_chain - first_chain) + 64
-    most_pieces, most_near = _FREE_PIECES + MAX_FACING * edges, _FREE_NEAR + MAX_CROWDING * edges
+    most_pieces, most_near = (
+        _FREE_PIECES + MAX_FACING * edges,
+        _FREE_NEAR + MAX_CROWDING * edges // 2,
+    )  # a pair counts once
     while True:
         pieces, near = _find_pieces(outlines, tree, start, stop, room, most_near)
         if near > most_near or len(pieces) > most_pieces:
@@ -43,7 +48,7 @@ def find_contacts(outlines: Outlines, tree: BoxTree, start: int, stop: int) -> A
                 'right `units=`, or use a model trained with `method="shape"`.'
             )
         if len(pieces) < room:
-            return join_pieces(outlines, pieces, np.argsort(pieces["place"], kind="stable"))
+            return join_pieces(outlines, pieces, np.argsort(pieces["place"]))
         room = min(4 * room, most_pieces + 1)
 
 
@@ -52,6 +57,8 @@ def _facing_part(segments: Array, own: int, other: int, reach: float) -> tuple[f
     """The offsets on one segment between which another, running against it, is within reach; reversed if none is."""
     a, b = segments[own], segments[other]
     heading = b.heading * a.heading.conjugate()
+    if heading.real > _FACING:
+        return 1.0, 0.0
     start = (b.start - a.start) * a.heading.conjugate()
     low, high = max(0.0, start.real + heading.real * b.length), min(a.length, start.real)
     slope = heading.imag / heading.real
@@ -70,54 +77,70 @@ def _offset_of(segments: Array, index: int, point: complex) -> float:
 
 
 @inlined
+def _leads(boxes: Floats, chain: int, other: int) -> bool:
+    """Whether a chain does the work for a pair. That is the smaller, since fewer segments come near it."""
+    size = boxes[chain, 2] - boxes[chain, 0] + boxes[chain, 3] - boxes[chain, 1]
+    other_size = boxes[other, 2] - boxes[other, 0] + boxes[other, 3] - boxes[other, 1]
+    return bool((size < other_size) | ((size == other_size) & (chain < other)))
+
+
+@inlined
 def _segments_near(
-    outlines: Outlines, tree: BoxTree, chain: int, reach: float, stack: Ints, found: Ints, near: Ints
+    outlines: Outlines, tree: BoxTree, chain: int, reach: float, mutual: tuple[int, int], found: Ints, near: Ints
 ) -> int:
-    """List the other polygons' segments whose boxes come within reach of a chain's, and return how many there are."""
-    segments, starts, boxes = outlines.segments, outlines.chain_starts, outlines.chain_boxes
+    """List the other polygons' segments whose boxes come within reach of a chain's, and return how many there are.
+
+    Chains in the range `mutual` find this one too, so those that lead it are left out.
+    """
+    ends, boxes = outlines.ends, outlines.chain_boxes
     west, south = boxes[chain, 0] - reach, boxes[chain, 1] - reach
     east, north = boxes[chain, 2] + reach, boxes[chain, 3] + reach
-    own, count = outlines.polygons[segments[starts[chain]].row].original, 0
-    for match in range(search(tree, west, south, east, north, stack, found)):
-        if segments[starts[found[match]]].row != own:
-            for other in range(unsigned(starts[found[match]]), unsigned(starts[found[match] + 1])):
-                left, bottom, right, top = segment_box(segments, other)
-                near[unsigned(count)] = other
-                count += (left <= east) & (right >= west) & (bottom <= north) & (top >= south)
+    row = outlines.polygons[outlines.segments[outlines.chain_starts[chain]].row].original
+    own_first, own_stop, chains, count = outlines.row_chains[row], outlines.row_chains[row + 1], 0, 0
+    matches = search(tree, west, south, east, north, found)
+    for match in range(matches):
+        other = found[match]
+        is_done = (mutual[0] <= other) & (other < mutual[1]) & _leads(boxes, unsigned(other), chain)
+        found[match] = other << 1 | (((other < own_first) | (other >= own_stop)) & (not is_done))
+    for match in range(matches):
+        chains = unpack(found[match], 1, found, chains)
+    for match in range(chains):
+        first = outlines.chain_starts[unsigned(found[match])]
+        x0, y0 = load(ends, 0, first, CHAIN), load(ends, 1, first, CHAIN)
+        x1, y1 = load(ends, 2, first, CHAIN), load(ends, 3, first, CHAIN)
+        across = (minimum(x0, x1) <= east) & (maximum(x0, x1) >= west)
+        meets = across & (minimum(y0, y1) <= north) & (maximum(y0, y1) >= south)
+        found[match] = first << CHAIN_LENGTH | chain_bits(outlines, unsigned(found[match]), meets)
+    for match in range(chains):
+        count = unpack(found[match], CHAIN_LENGTH, near, count)
     return count
 
 
 @inlined
-def _gather(segments: Array, others: Ints, first: int, count: int, batch: Floats) -> None:
-    """Copy the starts, headings and lengths of some segments into rows, which vector instructions can read."""
-    for place in range(count):
-        b = segments[others[unsigned(first + place)]]
-        batch[0, place], batch[1, place], batch[4, place] = b.start.real, b.start.imag, b.length
-        batch[2, place], batch[3, place] = b.heading.real, b.heading.imag
+def _may_face(outlines: Outlines, chain: int, other: Record, reach: float) -> int:
+    """A bit for each segment of a chain that may face another, as seen from either. It has no branch, so is quick."""
+    x0, y0, x1, y1 = seen_from(outlines.ends, outlines.chain_starts[chain], other.start, other.heading)
+    run, rise = x0 - x1, maximum(y0 - y1, y1 - y0)
+    # Seen from a slanting segment, the other may be alongside it though it lies just past the other's end.
+    overlap = minimum(x0, x1 * -1 + other.length)
+    alongside = (rise <= run * _STEEPEST) & (overlap * run + rise * reach > 0)
+    return chain_bits(outlines, chain, alongside & (minimum(y0, y1) <= reach) & (maximum(y0, y1) >= -reach))
 
 
 @inlined
-def _may_face(a: Record, reach: float, batch: Floats) -> int:
-    """A bit for each segment of a batch that may face `a`. With no branch, it is far quicker than the exact test."""
-    origin, turn, length, bits = a.start, a.heading.conjugate(), a.length, 0
-    for place in range(BATCH):
-        start = (complex(batch[0, place], batch[1, place]) - origin) * turn
-        heading = complex(batch[2, place], batch[3, place]) * turn
-        end_x, end_y = start.real + heading.real * batch[4, place], start.imag + heading.imag * batch[4, place]
-        alongside = (heading.real <= _FACING) & (start.real > 0) & (end_x < length)
-        within_reach = ((start.imag <= reach) | (end_y <= reach)) & ((start.imag >= -reach) | (end_y >= -reach))
-        bits |= int(alongside & within_reach) << place
-    return bits
-
-
-@inlined
-def _record_piece(segments: Array, own: int, other: int, low: float, high: float, piece: Record) -> None:
-    a = segments[own]
+def _add_piece(outlines: Outlines, own: int, other: int, pieces: Array, count: int) -> int:
+    """Record the part of one segment that faces another, if there is one, and return the new count."""
+    segments, a = outlines.segments, outlines.segments[own]
+    low, high = _facing_part(segments, own, other, outlines.polygons[a.row].reach)
+    if high - low <= SLACK or count == len(pieces):
+        return count
+    piece = pieces[count]
     piece.row, piece.other, piece.ring = a.row, segments[other].row, a.ring
     piece.segment, piece.offset, piece.along, piece.length = own, low, a.along + low, high - low
     piece.other_first, piece.other_first_offset = other, _offset_of(segments, other, a.start + a.heading * low)
     piece.other_last, piece.other_last_offset = other, _offset_of(segments, other, a.start + a.heading * high)
     piece.place = own + low / a.length
+    return count + 1
 
 
 @kernel
@@ -126,27 +149,29 @@ def _find_pieces(
 ) -> tuple[Array, int]:
     """A piece of contact for each pair of facing segments, and how many pairs were near enough to be tested.
 
-    It stops early if the pieces fill their `room`, or the pairs pass `most_near`.
+    Where both are of these rows, one search gives the pieces of both. It stops early if the pieces fill their `room`,
+    or the pairs pass `most_near`.
     """
     segments, pieces, count, all_near = outlines.segments, np.empty(room, CONTACT), 0, 0
-    # These are sized for the worst case, which is cheap: only the pages that are written to take any memory.
-    stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int32)
-    near, batch = np.empty(len(segments) + 1, np.uint32), np.zeros((5, BATCH))
-    for chain in range(outlines.row_chains[first_row], outlines.row_chains[stop_row]):
-        reach = outlines.polygons[segments[outlines.chain_starts[chain]].row].reach
-        near_count = _segments_near(outlines, tree, chain, reach, stack, found, near)
-        all_near += near_count * (outlines.chain_starts[chain + 1] - outlines.chain_starts[chain])
+    found, near = room_to_search(tree), np.empty(len(segments) + CHAIN_LENGTH, np.uint32)
+    facing = np.empty(len(near), np.int64)
+    chains, reach = (outlines.row_chains[first_row], outlines.row_chains[stop_row]), 0.0
+    for row in range(first_row, stop_row):
+        reach = max(reach, outlines.polygons[row].reach + SLACK)
+    for chain in range(*chains):
+        first = outlines.chain_starts[chain]
+        is_findable = outlines.polygons[segments[first].row].original == segments[first].row
+        near_count = _segments_near(outlines, tree, chain, reach, chains if is_findable else (0, 0), found, near)
+        all_near += near_count * (outlines.chain_starts[chain + 1] - first)
         if count == room or all_near > most_near:
             break
-        for first in range(0, near_count, BATCH):
-            size = min(BATCH, near_count - first)
-            _gather(segments, near, first, size, batch)
-            for own in range(outlines.chain_starts[chain], outlines.chain_starts[chain + 1]):
-                bits = _may_face(segments[own], reach, batch) & ((1 << size) - 1)
-                while bits:
-                    other, bits = near[first + lowest_bit(bits)], bits & (bits - 1)
-                    low, high = _facing_part(segments, own, other, reach)
-                    if high - low > SLACK and count < room:
-                        _record_piece(segments, own, other, low, high, pieces[count])
-                        count += 1
+        for place in range(near_count):
+            facing[place] = _may_face(outlines, chain, segments[unsigned(near[place])], reach)
+        for place in range(near_count):
+            other, bits = near[place], int(facing[place])
+            while bits:
+                own, bits = unsigned(first + lowest_bit(bits)), bits & (bits - 1)
+                count = _add_piece(outlines, own, other, pieces, count)
+                if is_findable & (first_row <= segments[other].row) & (segments[other].row < stop_row):
+                    count = _add_piece(outlines, other, own, pieces, count)
     return pieces[:count], all_near

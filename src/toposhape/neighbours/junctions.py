@@ -4,14 +4,15 @@ A link is one end of one contact, seen from the polygon that owns it. It is meas
 the contact and out through that end, and y points into the polygon. A rotation or a mirror therefore changes nothing.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from toposhape.arrays import Array, Floats, Ints
-from toposhape.compiled import BATCH, inlined, kernel, lowest_bit, unsigned
+from toposhape.compiled import inlined, kernel, lowest_bit, unsigned
 from toposhape.geometry.integrals import squared
-from toposhape.neighbours.outlines import SLACK, Outlines, Record, point_at, walk
+from toposhape.neighbours.outlines import SLACK, Outlines, Record, chain_bits, point_at, seen_from, walk
 
 _CLEARANCE = 0.19  # metres either side of a junction in which a turn may be only survey noise
 _NEAR, _FAR = 0.83, 4.1  # metres along a ring at which its course is sampled
@@ -19,6 +20,7 @@ _RAY_AT = 0.29  # of a contact's length; off-centre, so that it seldom falls on 
 _MOST_CHAINS_FOR_A_RAY = 256  # chains; a larger polygon's mean width stands in, which keeps the work near-linear
 _LOG_FLOOR = 0.004  # keeps the log of nothing finite
 _WIDEST_JUNCTION = 0.53  # metres between two contacts that still meet
+_BLOCK = 128  # links
 
 # Lengths, areas and counts are named by what is done to them: `log_` and `soft_` (asinh) columns are squashed later.
 _CONTACT_FIELDS = (
@@ -32,7 +34,7 @@ _SIDE_FIELDS = (
 MEASURES = (*_CONTACT_FIELDS, *(f"{name}_{side}" for side in ("own", "other") for name in _SIDE_FIELDS))
 _CONTACT_SHAPE, _SIDE = (np.dtype([(name, "f4") for name in names]) for names in (_CONTACT_FIELDS, _SIDE_FIELDS))
 _LINK = np.dtype([("shape", _CONTACT_SHAPE), ("sides", _SIDE, 2)])
-_IS_LOG, _IS_SOFT = (np.array([name.startswith(prefix) for name in MEASURES]) for prefix in ("log_", "soft_"))
+BY_RAY = tuple(name for name in MEASURES if name.startswith(("facing", "log_depth")))  # half the work of a link
 
 
 class Links(NamedTuple):
@@ -42,20 +44,34 @@ class Links(NamedTuple):
     other: Ints
     beside: Ints  # the third polygon at the junction
     share: Floats  # of the owner's perimeter
-    measures: Floats  # a column for each of MEASURES
+    measures: Floats  # a column for each name that was asked for, in column-major order
 
 
-def measure_links(outlines: Outlines, contacts: Array) -> Links:
+def measure_links(outlines: Outlines, contacts: Array, names: Sequence[str] = MEASURES) -> Links:
     """The links at the start and the end of each contact."""
     count = 2 * len(contacts)
     records, adjoining = np.empty(count, _LINK), _adjoining(outlines, contacts)
-    _measure(outlines, contacts, adjoining, records["shape"], records["sides"])
+    _measure(outlines, contacts, adjoining, records["shape"], records["sides"], not set(names).isdisjoint(BY_RAY))
     beside = np.where(adjoining < 0, -1, contacts["other"][adjoining])
     share = np.minimum(records["sides"]["log_share"][:, 0], 1) / 2
-    measures = records.view("f4").reshape(count, len(MEASURES))
-    measures[:, _IS_LOG] = np.log(np.abs(measures[:, _IS_LOG]) + _LOG_FLOOR)
-    measures[:, _IS_SOFT] = np.arcsinh(measures[:, _IS_SOFT])
-    return Links(np.repeat(contacts["row"], 2), np.repeat(contacts["other"], 2), beside, share, measures)
+    measures = _gathered(records.view("f4").reshape(count, len(MEASURES)), np.array([*map(MEASURES.index, names)], int))
+    for name, values in zip(names, measures, strict=True):
+        if name.startswith("log_"):
+            np.log(np.abs(values) + _LOG_FLOOR, out=values)
+        elif name.startswith("soft_"):
+            np.arcsinh(values, out=values)
+    return Links(np.repeat(contacts["row"], 2), np.repeat(contacts["other"], 2), beside, share, measures.T)
+
+
+@kernel
+def _gathered(table: Floats, columns: Ints) -> Floats:
+    """``table.T[columns]``, a block at a time, so that the table passes through the cache only once."""
+    gathered = np.empty((len(columns), len(table)), table.dtype)
+    for first in range(0, len(table), _BLOCK):
+        for place, column in enumerate(columns):
+            for row in range(unsigned(first), unsigned(min(first + _BLOCK, len(table)))):
+                gathered[place, row] = table[row, unsigned(column)]
+    return gathered
 
 
 @inlined
@@ -64,36 +80,32 @@ def _unit(z: complex) -> complex:
 
 
 @inlined
-def _passing(ends: Floats, first: int, origin: complex, along: complex) -> int:
-    """A bit for each segment of a batch that runs back past a point."""
-    bits = 0
-    for place in range(BATCH):
-        index = unsigned(first + place)
-        start = (ends[0, index] - origin.real) * along.real + (ends[1, index] - origin.imag) * along.imag
-        stop = (ends[2, index] - origin.real) * along.real + (ends[3, index] - origin.imag) * along.imag
-        bits |= int((start > -SLACK) & (stop < SLACK)) << place
-    return bits
+def _cast_ray(outlines: Outlines, side: Record, index: int, offset: float, back: float) -> None:
+    """The distance across a polygon, square to its ring `back` from a junction, and how squarely the far side faces."""
+    half_ring = outlines.ring_lengths[outlines.segments[index].ring] / 2
+    index, offset = walk(outlines.segments, index, offset - min(max(back, -half_ring), half_ring))
+    depth, side.facing = _depth(outlines, index, offset)
+    side.log_depth = 0.1 + depth * outlines.polygons[outlines.segments[index].row].scale
 
 
 @inlined
-def _ray_cast_depth(outlines: Outlines, index: int, offset: float) -> tuple[float, float]:
-    """The distance across a polygon, square to a point of its ring, and how squarely the far side faces it."""
+def _depth(outlines: Outlines, index: int, offset: float) -> tuple[float, float]:
     segments, row = outlines.segments, outlines.segments[index].row
     polygon, along = outlines.polygons[row], segments[index].heading
     first_chain, stop_chain = outlines.row_chains[row], outlines.row_chains[row + 1]
     if stop_chain - first_chain > _MOST_CHAINS_FOR_A_RAY:
         return 2 * polygon.area / polygon.perimeter, 1.0
     origin, depth, facing = segments[index].start + along * offset, 2 * polygon.perimeter, 0.0
-    first, stop = outlines.chain_starts[first_chain], outlines.chain_starts[stop_chain]
-    while first < stop:
-        bits = _passing(outlines.ends, first, origin, along) & ((1 << min(stop - first, BATCH)) - 1)
+    for chain in range(first_chain, stop_chain):
+        first = outlines.chain_starts[chain]
+        start_x, _, stop_x, _ = seen_from(outlines.ends, first, origin, along)
+        bits = chain_bits(outlines, chain, (start_x > -SLACK) & (stop_x < SLACK))  # those that run back past it
         while bits:
             far, bits = segments[unsigned(first + lowest_bit(bits))], bits & (bits - 1)
             start, heading = (far.start - origin) * along.conjugate(), far.heading * along.conjugate()
             distance = start.imag - heading.imag * start.real / heading.real
             nearer = (heading.real < -1e-3) & (distance > 0) & (distance < depth)
             depth, facing = (distance, -heading.real) if nearer else (depth, facing)
-        first += BATCH
     return depth, facing
 
 
@@ -116,9 +128,6 @@ def _measure_side(
     side.course_x, side.course_y = far.real, flip * far.imag
     side.soft_centre_x, side.soft_centre_y = centre.real, flip * centre.imag
     side.log_run_on = 0.3 + scale * (segments[clear].length - clear_offset if outward > 0 else clear_offset)
-    ray, ray_offset = walk(segments, index, offset - outward * min(_RAY_AT * length, half_ring))
-    depth, side.facing = _ray_cast_depth(outlines, ray, ray_offset)
-    side.log_depth = 0.1 + depth * scale
     side.axis, side.grid = (polygon.axis * turn * turn).real, (polygon.grid * (turn * turn) * (turn * turn)).real
     side.in_hole, side.log_share = outlines.is_hole[ring], length / polygon.perimeter
 
@@ -188,7 +197,7 @@ def _adjoining(outlines: Outlines, contacts: Array) -> Ints:
 
 
 @kernel
-def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array, sides: Array) -> None:
+def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array, sides: Array, rays: bool) -> None:
     segments = outlines.segments
     for number in range(len(contacts)):
         contact = contacts[number]
@@ -213,7 +222,10 @@ def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array
             shape.open_end = adjoining[link] < 0
             shape.log_beside = 1.0 if adjoining[link] < 0 else contacts[adjoining[link]].length * own.scale
 
+            other_index = contact.other_last if end else contact.other_first
+            other_offset = contact.other_last_offset if end else contact.other_first_offset
             _measure_side(outlines, sides[link, 0], index, offset, outward, length, ahead, outward)
-            index = contact.other_last if end else contact.other_first
-            offset = contact.other_last_offset if end else contact.other_first_offset
-            _measure_side(outlines, sides[link, 1], index, offset, -outward, length, ahead, -outward)
+            _measure_side(outlines, sides[link, 1], other_index, other_offset, -outward, length, ahead, -outward)
+            if rays:
+                _cast_ray(outlines, sides[link, 0], index, offset, outward * _RAY_AT * length)
+                _cast_ray(outlines, sides[link, 1], other_index, other_offset, -outward * _RAY_AT * length)

@@ -5,19 +5,21 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from toposhape.arrays import Array, Bools, Floats, Ints
-from toposhape.compiled import BATCH, inlined, kernel
+from toposhape.compiled import inlined, kernel
 from toposhape.geometry.boxes import BoxTree, box_tree
 from toposhape.geometry.integrals import centroid, edge_directions, squared
 from toposhape.geometry.rings import Rings, starts_of, vertex_span
 from toposhape.geometry.simplify import simplify
 from toposhape.geometry.tidying import THINNEST
 from toposhape.neighbours.heaps import heaped, originals
+from toposhape.simd import Vector, bits_of, lanes, load
 from toposhape.threads import in_chunks
 
 REACH = 0.17  # metres between neighbours; not round, so that drawn dimensions do not sit on the threshold
 
 _SMOOTHING = 0.02  # metres; drops vertices that were added along straight lines, and thins densely drawn arcs
 CHAIN_LENGTH = 12
+CHAIN = lanes(CHAIN_LENGTH)
 SLACK = 1e-6  # metres; places closer than this are the same, whichever way the rounding falls
 
 Record: TypeAlias = Any  # one item of a structured array, whose fields a kernel reads as attributes
@@ -59,7 +61,7 @@ class Outlines(NamedTuple):
     """
 
     segments: Array
-    ends: Floats  # rows of x and y where each segment starts and stops, with a batch of padding
+    ends: Floats  # rows of x and y where each segment starts and stops, with a chain of padding
     polygons: Array
     ring_lengths: Floats
     is_hole: Bools
@@ -90,7 +92,7 @@ def outlines_of(rings: Rings, slack: Floats | float = 0.0) -> Outlines:
     row_chains = starts_of(-(-vertex_counts // CHAIN_LENGTH))
     outlines = Outlines(
         np.empty(len(smooth.xy), _SEGMENT),
-        np.zeros((4, len(smooth.xy) + BATCH)),
+        np.zeros((4, len(smooth.xy) + CHAIN_LENGTH)),
         np.zeros(rings.rows, _POLYGON),
         np.empty(len(smooth.is_hole)),
         smooth.is_hole,
@@ -147,17 +149,31 @@ def _fill_chains(rings: Rings, row: int, outlines: Outlines) -> None:
     for chain in range(outlines.row_chains[row], outlines.row_chains[row + 1]):
         west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
         for index in range(first, min(first + CHAIN_LENGTH, stop)):
-            box = segment_box(outlines.segments, index)
-            west, south, east, north = min(west, box[0]), min(south, box[1]), max(east, box[2]), max(north, box[3])
+            for end in range(2):
+                x, y = outlines.ends[2 * end, index], outlines.ends[2 * end + 1, index]
+                west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
         boxes[chain, 0], boxes[chain, 1], boxes[chain, 2], boxes[chain, 3] = west, south, east, north
         outlines.chain_starts[chain], first = first, first + CHAIN_LENGTH
 
 
 @inlined
-def segment_box(segments: Array, index: int) -> tuple[float, float, float, float]:
-    a = segments[index].start
-    b = a + segments[index].heading * segments[index].length
-    return min(a.real, b.real), min(a.imag, b.imag), max(a.real, b.real), max(a.imag, b.imag)
+def seen_from(ends: Floats, first: int, origin: complex, heading: complex) -> tuple[Vector, Vector, Vector, Vector]:
+    """x and y where a chain's segments start, and where they stop, in the frame of a point and a heading."""
+    start_x, start_y = load(ends, 0, first, CHAIN) - origin.real, load(ends, 1, first, CHAIN) - origin.imag
+    stop_x, stop_y = load(ends, 2, first, CHAIN) - origin.real, load(ends, 3, first, CHAIN) - origin.imag
+    cos, sin = heading.real, heading.imag
+    return (
+        start_x * cos + start_y * sin,
+        start_y * cos - start_x * sin,
+        stop_x * cos + stop_y * sin,
+        stop_y * cos - stop_x * sin,
+    )
+
+
+@inlined
+def chain_bits(outlines: Outlines, chain: int, mask: Vector) -> int:
+    """A bit for each segment of a chain that a mask picks. Its last lanes may be past the chain's end."""
+    return int(bits_of(mask) & ((1 << outlines.chain_starts[chain + 1] - outlines.chain_starts[chain]) - 1))
 
 
 @inlined

@@ -10,7 +10,7 @@ import numpy as np
 from toposhape.arrays import Array, Bools, Floats, Ints
 from toposhape.compiled import inlined, kernel
 from toposhape.geometry import Rings
-from toposhape.geometry.boxes import SEARCH_STACK, BoxTree, box_tree, search
+from toposhape.geometry.boxes import BoxTree, box_tree, room_to_search, search
 from toposhape.geometry.integrals import area_and_length, squared
 from toposhape.geometry.simplify import outermost_vertex
 
@@ -103,11 +103,10 @@ def _sweep(
     """
     xy, count, length = rings.xy, len(origins), _DEPTH + reach
     gaps, under, inside = np.full(count, np.inf), np.full(count, -1), np.zeros(count, np.bool_)
-    stack, found = np.empty(SEARCH_STACK, np.int64), np.empty(len(tree.boxes), np.int64)
-    odd, layers = np.zeros(count, np.bool_), np.zeros(count, np.int64)
+    found, odd, layers = room_to_search(tree), np.zeros(count, np.bool_), np.zeros(count, np.int64)
     work_left = _MOST_BOXES * count
     for row in range(len(boxes)):
-        near = search(tree, boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3], stack, found)
+        near = search(tree, boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3], found)
         if not near:
             continue
         if (work_left := work_left - near) < 0:

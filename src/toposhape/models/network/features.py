@@ -13,7 +13,6 @@ from toposhape.descriptors.shape import SHAPE, measure_shape
 from toposhape.evidence import Encoder, Evidence
 from toposhape.geometry.rings import starts_of
 from toposhape.models.network.graph import Graph
-from toposhape.models.network.kernels import standardise
 from toposhape.neighbours.contacts import find_contacts
 from toposhape.neighbours.junctions import MEASURES, Links, measure_links
 from toposhape.neighbours.outlines import trace
@@ -23,6 +22,7 @@ from toposhape.tiles import Polygons
 _OF_GRAPH = ("degree", "enclosed")  # log(1 + edges), and the share of the outline that has a neighbour
 NODE_FEATURES = (*SHAPE.names, *_OF_GRAPH)
 EDGE_FEATURES = MEASURES
+_CLIP = 8  # standard deviations
 CHUNK_ROWS = 2048  # so that a chunk's working arrays stay in the processor's cache
 
 # A descriptor is read as log(sign * value + offset), with this sign and offset. The offset hides survey noise.
@@ -52,8 +52,15 @@ class Scaler(NamedTuple):
         return Scaler(*mean_and_std(graph.x), *mean_and_std(graph.edge_attr))
 
     def transform(self, graph: Graph) -> Graph:
-        x = standardise(graph.x, self.node_mean, self.node_std)
-        return graph._replace(x=x, edge_attr=standardise(graph.edge_attr, self.edge_mean, self.edge_std))
+        x = _standardised(graph.x, self.node_mean, self.node_std)
+        return graph._replace(x=x, edge_attr=_standardised(graph.edge_attr, self.edge_mean, self.edge_std))
+
+
+def _standardised(features: Floats, mean: Floats, std: Floats) -> Floats:
+    """Standard scores, clipped where they pass anything seen in training."""
+    scores: Floats = features - mean
+    scores /= std
+    return scores.clip(-_CLIP, _CLIP, out=scores)
 
 
 def build_graph(
@@ -67,28 +74,29 @@ def build_graph(
 ) -> Graph:
     """The graph of the first `own` polygons, with no edges if `edge_features` is None.
 
-    Each chunk goes through `transform` at once, while it is still in the cache.
+    Each chunk goes through `transform` at once, while it is still in the cache. Its features are then in
+    column-major order, in which NumPy is far quicker at working on each.
     """
     rings = polygons.rings
     outlines = None if edge_features is None else trace(rings, polygons.slack)
     descriptors = [name for name in node_features if name not in _OF_GRAPH]
     signs, offsets = np.array([_SCALES.get(name, _USUAL_SCALE) for name in descriptors], np.float32).reshape(-1, 2).T
     node_columns = [[*descriptors, *_OF_GRAPH].index(name) for name in node_features]
-    edge_columns = [MEASURES.index(name) for name in edge_features or MEASURES]
     reader = encoder.reader(polygons.evidence or Evidence.of(rings.rows, [])) if encoder and encoder.inputs else None
 
     def build_chunk(start: int, stop: int) -> Graph:
-        links = measure_links(outlines[0], find_contacts(*outlines, start, stop)) if outlines else _NO_LINKS
+        links = (
+            measure_links(outlines[0], find_contacts(*outlines, start, stop), edge_features) if outlines else _NO_LINKS
+        )
         receiver = links.row - start
         degree = np.bincount(receiver, minlength=stop - start)
         enclosed = np.bincount(receiver, links.share, stop - start)
         shape = measure_shape(rings.between(start, stop), descriptors).astype(np.float32)
         # Unlike clip, fmin and fmax also put a number in the rows that have no polygon.
         shape = np.log(np.fmin(np.fmax(shape * signs + offsets, 0.01), 1e12))
-        x = np.vstack([shape.T, np.log1p(degree), np.minimum(enclosed, 1)], dtype=np.float32)[node_columns].T.copy()
-        edge_attr = links.measures if edge_columns == [*range(len(MEASURES))] else links.measures.take(edge_columns, 1)
+        x = np.vstack([shape.T, np.log1p(degree), np.minimum(enclosed, 1)], dtype=np.float32)[node_columns].T
         weight = (links.share / np.maximum(enclosed, 1)[receiver]).astype(np.float32)  # overlaps must not count twice
         evidence = reader.graph(np.arange(start, stop), receiver, links.other, links.share) if reader else ()
-        return transform(Graph(x, edge_attr, starts_of(degree), links.other, links.beside, weight, *evidence))
+        return transform(Graph(x, links.measures, starts_of(degree), links.other, links.beside, weight, *evidence))
 
     return Graph.join(in_chunks(build_chunk, rings.rows if own is None else own, CHUNK_ROWS))

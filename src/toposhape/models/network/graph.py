@@ -46,7 +46,7 @@ class Graph(NamedTuple):
     @staticmethod
     def join(graphs: Sequence["Graph"]) -> "Graph":
         """One graph from several, with node numbers as they are."""
-        x, edge_attr, _, neighbour, third, weight = map(np.concatenate, zip(*(g[:6] for g in graphs), strict=True))
+        x, edge_attr, _, neighbour, third, weight = map(_joined, zip(*(g[:6] for g in graphs), strict=True))
         indptr = starts_of(np.concatenate([np.diff(graph.indptr) for graph in graphs]))
         evidence = map(_stacked, zip(*(graph.evidence for graph in graphs), strict=True))
         return Graph(x, edge_attr, indptr, neighbour, third, weight, *evidence)
@@ -68,6 +68,11 @@ class Graph(NamedTuple):
         wiring = places[self.neighbour[edges]], places[self.third[edges]], self.edge_weight[edges]
         evidence = (inputs[rows] for inputs, rows in zip(self.evidence, (nodes, edges), strict=False))
         return Graph(self.x.take(nodes, axis=0), self.edge_attr.take(edges, axis=0), indptr, *wiring, *evidence), nodes
+
+
+def _joined(arrays: Sequence[Array]) -> Array:
+    """In row-major order, whatever theirs is."""
+    return np.concatenate(arrays, out=np.empty((sum(map(len, arrays)), *arrays[0].shape[1:]), arrays[0].dtype))
 
 
 def _stacked(matrices: "Sequence[csr_array]") -> "csr_array":

@@ -3,20 +3,15 @@
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
-from toposhape.compiled import unsigned, vector_kernel
+from toposhape.compiled import inlined, vector_kernel
+from toposhape.simd import Lanes, Vector, load, maximum, store, where
 
 _ZERO = np.float32(0)
-_CLIP = np.float32(8)  # standard deviations
 
 
-@vector_kernel
-def standardise(values: Floats, mean: Floats, std: Floats) -> Floats:
-    """Standard scores, clipped where they pass anything seen in training."""
-    scores = np.empty_like(values)
-    for row in range(len(values)):
-        for column in range(len(mean)):
-            scores[row, column] = min(max((values[row, column] - mean[column]) / std[column], -_CLIP), _CLIP)
-    return scores
+@inlined
+def _add(matrix: Floats, row: int, column: int, vector: Vector, width: Lanes) -> None:
+    store(matrix, row, column, load(matrix, row, column, width) + vector)
 
 
 @vector_kernel
@@ -29,25 +24,23 @@ def aggregate(
     third: Ints,
     weight: Floats,
     pooled: Floats,
+    width: Lanes,
 ) -> None:
     """Put each node's weighted sum of messages, and their maximum, side by side at the start of `pooled`.
 
     `messages` comes in as each edge's own term, and is left holding the whole message, for the gradient.
     """
-    width = messages.shape[1]
     for node in range(len(pooled)):
-        for channel in range(2 * width):
-            pooled[node, channel] = 0
-        for boundary in range(indptr[node] // 2, indptr[node + 1] // 2):
-            a, b = unsigned(2 * boundary), unsigned(2 * boundary + 1)
-            across, third_a, third_b, share = neighbour[a], third[a], third[b], weight[a]
-            has_a, has_b = np.float32(third_a >= 0), np.float32(third_b >= 0)
-            for channel in range(width):
-                upper, common = unsigned(width + channel), root[node, channel] + sent[across, channel]
-                at_a = messages[a, channel] = max(messages[a, channel] + common + has_a * sent[third_a, upper], _ZERO)
-                at_b = messages[b, channel] = max(messages[b, channel] + common + has_b * sent[third_b, upper], _ZERO)
-                pooled[node, channel] += share * (at_a + at_b)
-                pooled[node, upper] = max(pooled[node, upper], at_a, at_b)
+        own = load(root, node, 0, width)
+        total = largest = own * 0
+        for edge in range(indptr[node], indptr[node + 1]):
+            message = load(messages, edge, 0, width) + own + load(sent, neighbour[edge], 0, width)
+            message += load(sent, max(third[edge], 0), len(width), width) * np.float32(third[edge] >= 0)
+            message = maximum(message, 0)
+            store(messages, edge, 0, message)
+            total, largest = total + message * weight[edge], maximum(largest, message)
+        store(pooled, node, 0, total)
+        store(pooled, node, len(width), largest)
 
 
 @vector_kernel
@@ -61,25 +54,19 @@ def aggregate_gradient(
     weight: Floats,
     d_root: Floats,
     d_sent: Floats,
+    width: Lanes,
 ) -> None:
     """Add to `d_root` and `d_sent`, and replace each message by the gradient of its edge's term."""
-    width = messages.shape[1]
     for node in range(len(pooled)):
-        for boundary in range(indptr[node] // 2, indptr[node + 1] // 2):
-            a, b = unsigned(2 * boundary), unsigned(2 * boundary + 1)
-            across, third_a, third_b, share = neighbour[a], third[a], third[b], weight[a]
-            for channel in range(width):
-                upper, at_a, at_b = unsigned(width + channel), messages[a, channel], messages[b, channel]
-                d_sum, d_max, largest = share * d_pooled[node, channel], d_pooled[node, upper], pooled[node, upper]
-                messages[a, channel] = (d_sum + d_max * np.float32(at_a == largest)) * np.float32(at_a > 0)
-                messages[b, channel] = (d_sum + d_max * np.float32(at_b == largest)) * np.float32(at_b > 0)
-            for channel in range(width):
-                d_root[node, channel] += messages[a, channel] + messages[b, channel]
-                d_sent[across, channel] += messages[a, channel] + messages[b, channel]
-            for channel in range(width if third_a >= 0 else 0):
-                d_sent[third_a, unsigned(width + channel)] += messages[a, channel]
-            for channel in range(width if third_b >= 0 else 0):
-                d_sent[third_b, unsigned(width + channel)] += messages[b, channel]
+        largest = load(pooled, node, len(width), width)
+        d_total, d_largest = load(d_pooled, node, 0, width), load(d_pooled, node, len(width), width)
+        for edge in range(indptr[node], indptr[node + 1]):
+            message = load(messages, edge, 0, width)
+            d_message = where(message > 0, d_total * weight[edge] + where(message == largest, d_largest, 0), 0)
+            store(messages, edge, 0, d_message)
+            _add(d_root, node, 0, d_message, width)
+            _add(d_sent, neighbour[edge], 0, d_message, width)
+            _add(d_sent, max(third[edge], 0), len(width), d_message * np.float32(third[edge] >= 0), width)
 
 
 @vector_kernel

@@ -13,6 +13,7 @@ from toposhape.arrays import Floats, Ints
 from toposhape.models.network import kernels
 from toposhape.models.network.architecture import Params
 from toposhape.models.network.graph import Graph
+from toposhape.simd import lanes
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -95,17 +96,17 @@ def junction_conv(
     Shapes: `x` (N, D), `sent` (every node that is linked to, 2M) and ``graph.edge_attr`` (E, F) → (N, D). The
     backprop gives the gradients of those three.
     """
-    wiring, pooled_width = (graph.indptr, graph.neighbour, graph.third, graph.edge_weight), sent.shape[1]
+    pooled_width, width = sent.shape[1], lanes(sent.shape[1] // 2)
     root, backprop_root = linear(tape, f"{name}.root", x)
     messages, backprop_edges = linear(tape, f"{name}.edge", graph.edge_attr)
     pooled = np.empty((len(x), pooled_width + x.shape[1]), x.dtype)
     pooled[:, pooled_width:] = x
-    kernels.aggregate(messages, root, sent, *wiring, pooled)
+    kernels.aggregate(messages, root, sent, *graph.wiring, pooled, width)
     y, backprop_update = mlp(tape, f"{name}.update", pooled)
 
     def backprop(d_y: Floats) -> tuple[Floats, Floats, Floats]:
         d_pooled, d_root, d_sent = backprop_update(d_y), np.zeros_like(root), np.zeros_like(sent)
-        kernels.aggregate_gradient(messages, pooled, d_pooled, *wiring, d_root, d_sent)
+        kernels.aggregate_gradient(messages, pooled, d_pooled, *graph.wiring, d_root, d_sent, width)
         return backprop_root(d_root) + d_pooled[:, pooled_width:], d_sent, backprop_edges(messages)
 
     return y, backprop
