@@ -99,7 +99,7 @@ def test_a_worker_is_killed_part_way(cluster, map_file, tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_a_scheduler_that_stops_gets_one_message_and_the_tiles_are_kept(cluster, map_file, tmp_path):
     def stop_the_scheduler(progress):
-        if progress.stage.startswith("Tiles, stage 3"):
+        if progress.stage.startswith("Tiles, stage 4"):  # the first round
             cluster.scheduler.kill()
 
     with toposhape.on_progress(stop_the_scheduler), pytest.raises(toposhape.InputError, match="scheduler has stopped"):

@@ -1,8 +1,10 @@
 """GeoDataFrames to and from Arrow."""
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import geopandas as gpd
@@ -11,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import shapely
 
+from toposhape.arrays import Array
 from toposhape.columns import distinct_names
 from toposhape.errors import InputError
 from toposhape.files.layer import Layer, table_layer
@@ -47,13 +50,12 @@ def in_order_of(map: Any, values: Any) -> Any:
 def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
     """A frame's columns, and any index that carries information, as a layer."""
     columns: dict[str, Any] = {}
-    described, remarks = {}, []
+    described, geometries, remarks = {}, {}, []
     for name, (_, series) in zip(distinct_names([*map(str, frame.columns)]), frame.items(), strict=True):
         if isinstance(series.dtype, gpd.array.GeometryDtype):
             described[name] = {"encoding": "WKB", "geometry_types": [], "crs": series.crs and series.crs.to_json_dict()}
-            columns[name] = pd.arrays.ArrowExtensionArray(
-                pa.array(shapely.to_wkb(series.array, flavor="iso"), pa.large_binary())
-            )
+            columns[name] = pd.arrays.ArrowExtensionArray(pa.nulls(len(frame), pa.large_binary()))
+            geometries[name] = np.array(series.array)
         elif _fits_arrow(series):
             columns[name] = series.array
         else:
@@ -74,7 +76,19 @@ def frame_layer(frame: gpd.GeoDataFrame) -> Layer:
     row_numbers = table.schema.names[len(columns) :] if index.name is None and index.dtype.kind == "i" else []
     unit = frame.attrs.get("toposhape", {}).get("metres_per_unit")
     layer = table_layer("map", table, geometry, frame.crs, metres_per_unit=unit)
+    for name, shapes in geometries.items():
+        layer = layer.with_column(layer.schema.field(name), _as_wkb(shapes), name)
     return replace(layer, derived_columns=tuple(row_numbers), remarks=tuple(remarks))
+
+
+def _as_wkb(geometries: Array) -> Callable[[int, pa.RecordBatch], pa.Array]:
+    """Each batch's WKB is made when it is first read, while other threads work on the batches before it."""
+
+    @cache
+    def between(start: int, stop: int) -> pa.Array:
+        return pa.array(shapely.to_wkb(geometries[start:stop], flavor="iso"), pa.large_binary())
+
+    return lambda start, batch: between(start, start + len(batch))
 
 
 def _fits_arrow(values: Any) -> bool:
@@ -89,20 +103,21 @@ def _fits_arrow(values: Any) -> bool:
 
 def to_series(column: pa.ChunkedArray) -> pd.Series:
     """A column for pandas. Integers and booleans with nulls stay what they are, and do not turn into floats."""
+    return column.to_pandas(types_mapper=(lambda _: kind) if (kind := _nullable_type(column)) else None)
+
+
+def _nullable_type(column: pa.ChunkedArray) -> Any:
     if column.null_count and pa.types.is_integer(column.type):
-        nullable = str(column.type).replace("uint", "UInt").replace("int", "Int")
-    elif column.null_count and pa.types.is_boolean(column.type):
-        nullable = "boolean"
-    else:
-        return column.to_pandas()
-    return column.to_pandas(types_mapper=lambda _: pd.api.types.pandas_dtype(nullable))
+        return pd.api.types.pandas_dtype(str(column.type).replace("uint", "UInt").replace("int", "Int"))
+    return pd.BooleanDtype() if column.null_count and pa.types.is_boolean(column.type) else None
 
 
 def with_columns(frame: gpd.GeoDataFrame, table: pa.Table) -> gpd.GeoDataFrame:
     """The frame with a table's columns, joined at once: pandas warns when a hundred are added one by one."""
     if not table.num_columns:
         return frame
-    added = pd.DataFrame({name: to_series(table[name]).array for name in table.column_names}, index=frame.index)
+    added = table.to_pandas(ignore_metadata=True).set_axis(frame.index)  # the one copy that is made
+    added = added.assign(**{name: to_series(table[name]).array for name in added if _nullable_type(table[name])})
     joined = pd.concat([frame, added.rename_axis(columns=frame.columns.name)], axis=1)
     joined.attrs = frame.attrs
     return joined

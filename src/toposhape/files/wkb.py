@@ -42,9 +42,8 @@ def type_codes(wkb: pa.Array) -> Ints:
     """
     content, starts, stops = spans(wkb)
     codes, present = np.zeros(len(wkb), np.int64), stops - starts >= 5
-    headers = content[starts[present, None] + np.arange(5)]
-    words = np.ascontiguousarray(headers[:, 1:])
-    raw = np.where(headers[:, 0], words.view("<u4")[:, 0], words.view(">u4")[:, 0]).astype(np.int64)
+    words = np.ndarray(max(len(content) - 3, 0), "<u4", content, strides=1)[starts[present] + 1]  # at every byte
+    raw = np.where(content[starts[present]], words, words.byteswap()).astype(np.int64)
     codes[present] = (raw & 0xFFFF) + 1000 * (raw >> 31) + 2000 * (raw >> 30 & 1)  # extended WKB flags Z and M
     return codes
 

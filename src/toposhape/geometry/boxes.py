@@ -120,7 +120,7 @@ def search(tree: BoxTree, west: float, south: float, east: float, north: float, 
     while opened < count and found[unsigned(opened)] >= tree.leaves:
         level = range(unsigned(opened), unsigned(count))
         for place in level:
-            first = np.int64(tree.first_child[unsigned(found[place])])
+            first = int(np.int64(tree.first_child[unsigned(found[place])]))
             found[place] = first << _FANOUT | meeting_bits(tree.sides, first, _CHILDREN, west, south, east, north)
         opened = count
         for place in level:

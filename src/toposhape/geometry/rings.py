@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Array, Bools, Floats, Ints
-from toposhape.compiled import inlined, kernel
+from toposhape.compiled import inlined, kernel, unsigned
 
 
 class Note(IntEnum):
@@ -136,25 +136,28 @@ def vertex_span(rings: Rings, row: int) -> tuple[int, int]:
 
 @kernel
 def _take(rings: Rings, rows: Ints) -> Rings:
-    vertex_count = ring_count = 0
-    for row in rows:
-        start, stop = vertex_span(rings, row)
-        vertex_count += stop - start
-        ring_count += rings.row_starts[row + 1] - rings.row_starts[row]
-    xy, is_hole = np.empty((vertex_count, 2)), np.empty(ring_count, np.bool_)
-    ring_starts, row_starts = np.zeros(ring_count + 1, np.int64), np.zeros(len(rows) + 1, np.int64)
-    scale, note = np.empty(len(rows)), np.empty(len(rows), np.uint8)
-    vertex_count = ring_count = 0
-    for place, row in enumerate(rows):
-        for ring in range(rings.row_starts[row], rings.row_starts[row + 1]):
-            for vertex in range(rings.ring_starts[ring], rings.ring_starts[ring + 1]):
-                xy[vertex_count, 0], xy[vertex_count, 1] = rings.xy[vertex, 0], rings.xy[vertex, 1]
-                vertex_count += 1
-            is_hole[ring_count] = rings.is_hole[ring]
-            ring_count += 1
-            ring_starts[ring_count] = vertex_count
-        row_starts[place + 1], scale[place], note[place] = ring_count, rings.scale[row], rings.note[row]
-    return Rings(xy, ring_starts, row_starts, is_hole, scale, note)
+    """Each loop follows one level of offsets, so that its reads, which miss the cache, need not wait for each other."""
+    first_rings, row_starts = _runs(rings.row_starts, rows)
+    sources = np.empty(row_starts[-1], np.int64)
+    for place in range(len(rows)):
+        for ring in range(row_starts[place], row_starts[place + 1]):
+            sources[ring] = first_rings[place] + ring - row_starts[place]
+    first_vertices, ring_starts = _runs(rings.ring_starts, sources)
+    xy = np.empty((ring_starts[-1], 2))
+    for ring in range(len(sources)):
+        for step in range(ring_starts[ring + 1] - ring_starts[ring]):
+            source, target = unsigned(first_vertices[ring] + step), unsigned(ring_starts[ring] + step)
+            xy[target, 0], xy[target, 1] = rings.xy[source, 0], rings.xy[source, 1]
+    return Rings(xy, ring_starts, row_starts, rings.is_hole[sources], rings.scale[rows], rings.note[rows])
+
+
+@kernel
+def _runs(starts: Ints, groups: Ints) -> tuple[Ints, Ints]:
+    """Where some groups start now, and their offsets once they are put together."""
+    firsts, offsets = np.empty(len(groups), np.int64), np.zeros(len(groups) + 1, np.int64)
+    for place, group in enumerate(groups):
+        firsts[place], offsets[place + 1] = starts[group], offsets[place] + starts[group + 1] - starts[group]
+    return firsts, offsets
 
 
 @kernel

@@ -13,7 +13,8 @@ from toposhape.geometry import MetricFrame, read_rings
 from toposhape.geometry.fingerprints import shape_fingerprints
 from toposhape.tiles import Bundle, Load, Polygons
 
-LOAD_ROWS = 250_000
+# Small loads keep all threads busy. But every tile visits every load, so in a large map they grow.
+LOAD_ROWS, _GROWTH = 65_536, 1 / 16
 _LOAD_BYTES = 64 * 2**20
 
 
@@ -42,7 +43,7 @@ def cut_into_loads(
     first, rows, size = 0, 0, 0
     held: list[pa.Array] = []
     for wkb in geometry:
-        if rows >= LOAD_ROWS or size >= _LOAD_BYTES:
+        if rows >= max(LOAD_ROWS, _GROWTH * first) or size >= _LOAD_BYTES:
             yield load()
             first, rows, size, held = first + rows, 0, 0, []
         if wanted is not None:

@@ -90,6 +90,6 @@ def polygons_of_tile(store: Store, layout: Layout, tile: int) -> Polygons:
         load = Polygons.from_bundle(store.get("load", number))
         start, stop = np.searchsorted(load.columns["key"], layout.tile_starts[tile : tile + 2])
         if start < stop:
-            pieces.append(load if stop - start == load.rows else load.take(np.arange(start, stop)))
+            pieces.append(load.between(start, stop))
     polygons = Polygons.join(pieces)
     return polygons.take(np.argsort(polygons.columns["key"], kind="stable")) if len(pieces) > 1 else polygons

@@ -49,6 +49,12 @@ class Polygons(NamedTuple):
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Polygons(self.rings.take(rows), columns, self.evidence and self.evidence.take(rows))
 
+    def between(self, start: int, stop: int) -> "Polygons":
+        """A run of rows, which shares its arrays with these."""
+        columns = {name: column[start:stop] for name, column in self.columns.items()}
+        evidence = self.evidence and self.evidence.take(np.arange(start, stop))
+        return Polygons(self.rings.between(start, stop), columns, evidence)
+
     def to_bundle(self) -> Bundle:
         return {**self.rings._asdict(), **self.columns, **(self.evidence.to_bundle() if self.evidence else {})}
 

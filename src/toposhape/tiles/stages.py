@@ -15,13 +15,14 @@ from toposhape.tiles.polygons import Bundle, Polygons, joined
 from toposhape.tiles.program import Program
 from toposhape.tiles.store import Store
 
-_COLLECT, _PROBE, _REDRAW, _START = range(-4, 0)  # the stages before round 0
-_PRODUCTS = {_COLLECT: "cover", _PROBE: "signs", _REDRAW: "redrawn-cover"}
+_COLLECT, _PROBE, _REDRAW, _HALO, _START = range(-5, 0)  # the stages before round 0
+_PRODUCTS = {_COLLECT: "cover", _PROBE: "signs", _REDRAW: "redrawn-cover", _HALO: "halo"}
 _SPENT = {  # and after a round, the state that it read
     _COLLECT: ["load"],
     _PROBE: [],
     _REDRAW: ["signs"],
-    _START: ["load", "polygons", "cover", "redrawn-polygons", "redrawn-cover"],
+    _HALO: ["cover", "redrawn-cover"],
+    _START: ["load", "polygons", "redrawn-polygons", "halo-polygons"],
 }
 _TITLES = {_PROBE: "Judging roughness", _REDRAW: "Redrawing"}
 _PASSED_ON = ("row", "fingerprint", "roughness")  # columns that go from a tile straight into its results
@@ -37,9 +38,10 @@ class Stages:
     tolerance: float | None = 0.0
 
     @property
-    def order(self) -> range:
-        """The stages: collect each tile's rows, probe and redraw a rough map, start the program, and each round."""
-        return range(_COLLECT if is_spatial(self.program, self.tolerance) else _START, self.program.rounds)
+    def order(self) -> list[int]:
+        """The stages: collect each tile's rows, probe and redraw a rough map, copy halos, start, and each round."""
+        stages = range(_COLLECT if is_spatial(self.program, self.tolerance) else _START, self.program.rounds)
+        return [stage for stage in stages if stage != _HALO or self.program.rounds]
 
     def title(self, stage: int) -> str:
         """What a progress bar calls a stage."""
@@ -63,6 +65,8 @@ class Stages:
         elif not self.program.rounds:  # no halo to wait for
             own = self._polygons(tile) if _COLLECT in self.order else polygons_of_tile(self.store, self.layout, tile)
             product = self._finish(_identity(own), *self.program.start(_to_measure(own), own.rows))
+        elif stage == _HALO:
+            product = self._copy_halo(tile)
         elif stage == _START:
             product = self._start(tile)
         else:
@@ -129,13 +133,20 @@ class Stages:
     def _cover(self, tile: int) -> Cover:
         return Cover(**self._latest("cover", tile))
 
+    def _copy_halo(self, tile: int) -> Bundle:
+        """After this a tile needs no polygon of another, so each can let go of its own as soon as it has started."""
+        halo = self._halo(tile)
+        pieces = [self._polygons(tile).between(0, 0), *(self._polygons(other).take(halo[other]) for other in halo)]
+        self.store.put("halo-polygons", tile, Polygons.join(pieces).to_bundle())
+        return {str(other): halo[other] for other in halo}
+
     def _start(self, tile: int) -> Bundle:
-        own, halo = self._polygons(tile), self._halo(tile)
-        with_halo = Polygons.join([own, *(self._polygons(other).take(halo[other]) for other in halo)])
-        fixed, state = self.program.start(_to_measure(with_halo), own.rows)
+        own, halo = self._polygons(tile), Polygons.from_bundle(self.store.get("halo-polygons", tile))
+        fixed, state = self.program.start(_to_measure(Polygons.join([own, halo])), own.rows)
         self.store.put("fixed", tile, fixed)
         self.store.put("identity", tile, _identity(own))
-        self.store.put("halo", tile, {str(other): halo[other] for other in halo})
+        for kind in ("polygons", "redrawn-polygons"):
+            self.store.release(kind, tile)
         return {"state": state}
 
     def _halo(self, tile: int) -> dict[int, Ints]:

@@ -31,6 +31,9 @@ class Store(Protocol):
     def drop(self, kind: str) -> None:
         """Forget every bundle of a kind."""
 
+    def release(self, kind: str, number: int) -> None:
+        """Say that a bundle is needed again only if its task is repeated, so that its memory can be used at once."""
+
     def stack(self, pieces: Iterable[Bundle]) -> Bundle:
         """The pieces' arrays, joined end to end."""
 
@@ -52,6 +55,9 @@ class MemoryStore:
 
     def drop(self, kind: str) -> None:
         self._kinds.pop(kind, None)
+
+    def release(self, kind: str, number: int) -> None:
+        self._kinds.get(kind, {}).pop(number, None)
 
     def stack(self, pieces: Iterable[Bundle]) -> Bundle:
         return joined(list(pieces))
@@ -95,6 +101,9 @@ class FolderStore:
         for path in self.folder.glob(f"{kind}.*"):
             with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that is still mapped
                 path.unlink()
+
+    def release(self, kind: str, number: int) -> None:
+        """Nothing: Dask, or a run that is resumed, may repeat the task."""
 
     def stack(self, pieces: Iterable[Bundle]) -> Bundle:
         stem, files = f"stack.{uuid4().hex}", {}
