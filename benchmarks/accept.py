@@ -11,7 +11,7 @@ import geopandas
 import numpy as np
 
 import toposhape
-from benchmarks.corpus import corpus_map
+from benchmarks.corpus import MODEL_HELP, corpus_map, swindon_model
 
 
 def trials(coded: geopandas.GeoDataFrame, label: str, size: int, accuracy: float, draws: int) -> list[str]:
@@ -26,11 +26,11 @@ def trials(coded: geopandas.GeoDataFrame, label: str, size: int, accuracy: float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="a class6 model of swindon-train; by default one is trained")
+    parser.add_argument("--model", help=MODEL_HELP)
     parser.add_argument("--draws", type=int, default=200)
     chosen = parser.parse_args()
     logging.getLogger("toposhape").setLevel(logging.ERROR)
-    model = chosen.model or toposhape.train(corpus_map("os/swindon-train"), "class6")
+    model = swindon_model(chosen.model)
     print("| Model | Sample | Promise | Right in all | Accepted, mean | In nine draws of ten | Promise kept |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     for name, used, label, promises in [

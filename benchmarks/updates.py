@@ -11,16 +11,16 @@ import geopandas
 import numpy as np
 
 import toposhape
-from benchmarks.corpus import corpus_map
+from benchmarks.corpus import MODEL_HELP, corpus_map, swindon_model
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", help="a class6 model of swindon-train; by default one is trained")
+    parser.add_argument("--model", help=MODEL_HELP)
     parser.add_argument("--changes", type=int, default=200)
     chosen = parser.parse_args()
     logging.getLogger("toposhape").setLevel(logging.ERROR)
-    model = chosen.model or toposhape.train(corpus_map("os/swindon-train"), "class6")
+    model = swindon_model(chosen.model)
     town = geopandas.read_parquet(corpus_map("os/swindon-test")).assign(id=lambda town: np.arange(len(town)))
     changes, base = town.dropna(subset="class6").sample(chosen.changes, random_state=0), town.copy()
     base.loc[changes.index, "geometry"] = changes.convex_hull

@@ -15,7 +15,7 @@ def test_a_kernel_runs_where_no_folder_can_hold_its_cache():
         "def refuse(self): raise PermissionError\n"
         "numba.core.caching._CacheLocator.ensure_cache_path = refuse\n"
         "from toposhape.models.network.kernels import scale_rows\n"
-        "print(scale_rows(numpy.ones((1, 2)), numpy.full(1, 3.0)), scale_rows.stats.cache_path)"
+        "print(scale_rows(numpy.ones((1, 2)), numpy.full(1, 3.0), (0, 0)), scale_rows.stats.cache_path)"
     )
     assert ran.stdout == "[[3. 3.]] None\n", ran.stderr
 

@@ -21,6 +21,7 @@ LAYERS = [
         "keywords",
         "limits",
         "palette",
+        "simd",
         "text",
         "threads",
         "units",

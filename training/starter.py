@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from toposhape.arrays import Ints
+from toposhape.arrays import Floats, Ints
 from toposhape.geometry import rings_of
 from toposhape.geometry.fingerprints import shape_fingerprints
 from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.network import NetworkModel
 from toposhape.models.network.architecture import Architecture, Params
 from toposhape.models.network.dataset import GraphDataset
-from toposhape.models.network.features import NODE_FEATURES
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.trainer import Hyperparameters, Trainer
 from toposhape.models.storage import BACKBONE, STARTER
@@ -47,11 +46,10 @@ KINDS = {name: (name, "") for name in CLASSES} | {
 }
 
 # The share of training that goes to the maps made in each way.
-SHARES = {"surveyed": 0.19, "varied": 0.31, "plots": 0.12, "cadastre": 0.06, "generated": 0.32}
+SHARES = {"surveyed": 0.24, "varied": 0.35, "plots": 0.11, "cadastre": 0.05, "generated": 0.25}
 # The maps of five countries need a larger network than any one survey does.
 LARGE = Architecture(
-    NODE_FEATURES,
-    layers=5,
+    layers=7,
     node_dim=48,
     edge_dim=12,
     message_dim=32,
@@ -61,17 +59,16 @@ LARGE = Architecture(
     head_hidden=64,
 )
 # The file of each model, its architecture, and the length of its training in visits to a polygon.
-MODELS = {"starter": (STARTER, LARGE, 36e6), "backbone": (BACKBONE, Architecture(), 12e6)}
-HYPERPARAMETERS = Hyperparameters(
-    most_steps=10**6, learning_rate=0.03, weight_decay=0.03, class_balance=0, epochs_per_augmentation=8
-)
+MODELS = {"starter": (STARTER, LARGE, 24e6), "backbone": (BACKBONE, Architecture(), 16e6)}
+# On a new map, the mean of several networks is better than any one. A model is taught that mean (distillation).
+TEACHERS, TEACHER_VISITS, TEACHERS_SHARE = 6, 5e6, 0.8
+HYPERPARAMETERS = Hyperparameters(most_steps=10**6, learning_rate=0.03, weight_decay=0.1, epochs_per_augmentation=8)
 LAST_STAGE, LAST_LEARNING_RATE = 0.06, 0.003  # its share of the visits, in which the kinds give way to the classes
 # The network is surer than it should be on a map that it has not seen. training.leave_out shows how much.
 TEMPERATURE = 1.2
-# The starter trains for long enough to learn its maps nearly by heart, and so needs more. This one brings its
-# confidence within a point of its accuracy on Swindon. The uncertainty to expect of it lies between that on its own
-# maps, 0.08, and that on countries left out, 0.13.
-STARTER_TEMPERATURE, STARTER_UNCERTAINTY = 1.7, 0.1
+# The starter trains for longer than those models, and so needs more. The uncertainty to expect of it lies between
+# that on its own maps and that on maps left out.
+STARTER_TEMPERATURE, STARTER_UNCERTAINTY = 1.5, 0.1
 
 Maps = Mapping[Recipe, geopandas.GeoDataFrame]
 
@@ -96,32 +93,59 @@ def sampling_weights(sizes: Mapping[Recipe, int], shares: Mapping[str, float]) -
     return {recipe: shares[recipe.way] / totals[recipe.way] / size**0.5 for recipe, size in sizes.items()}
 
 
-def train_starter(
-    maps: Maps, architecture: Architecture, visits: float, shares: Mapping[str, float] = SHARES
-) -> NetworkModel:
-    """A network trained from random weights, first on the kinds and then on the classes."""
+def training_polygons(maps: Maps, shares: Mapping[str, float] = SHARES) -> list[Polygons]:
+    """The maps that have a share, with their kinds as "codes", and the "weight" by which training draws them."""
     kinds = {recipe: kinds_of(rows) for recipe, rows in maps.items() if shares.get(recipe.way)}
     weights = sampling_weights({recipe: int((codes >= 0).sum()) for recipe, codes in kinds.items()}, shares)
-    polygons = [
+    return [
         Polygons(rings_of(maps[recipe].geometry), {"codes": codes, "weight": np.full(len(codes), weights[recipe])})
         for recipe, codes in kinds.items()
     ]
+
+
+def ensemble_probabilities(polygons: list[Polygons], teachers: int, visits: float) -> Floats:
+    """Each node's probability of each kind, as the mean of some large networks that differ only in their seeds."""
+    dataset, votes = GraphDataset(polygons, LARGE), []
+    for random in np.random.default_rng(1).spawn(teachers):
+        params = LARGE.initial_params(len(KINDS), random)
+        fit(params, dataset, Targets.from_codes(dataset.codes, len(KINDS), balance=0), visits, random)
+        votes.append(dataset.predict(params)["probabilities"])
+    return np.mean(votes, axis=0)
+
+
+def fit(
+    params: Params,
+    dataset: GraphDataset,
+    targets: Targets,
+    visits: float,
+    random: np.random.Generator,
+    learning_rate: float = HYPERPARAMETERS.learning_rate,
+) -> None:
+    settings = replace(HYPERPARAMETERS, epochs=visits / len(dataset), learning_rate=learning_rate)
+    Trainer(params, dataset, len(dataset), settings, random).fit(targets)
+
+
+def train_starter(
+    polygons: list[Polygons], architecture: Architecture, visits: float, ensemble: Floats | None = None
+) -> NetworkModel:
+    """A network trained from random weights, first on the kinds and then on the classes, and on any `ensemble`'s."""
     dataset, random = GraphDataset(polygons, architecture), np.random.default_rng(0)
     params = dataset.architecture.initial_params(len(KINDS), random)
+    kinds = Targets.from_codes(dataset.codes, len(KINDS), balance=0)
+    if ensemble is not None:
+        kinds = replace(kinds, probabilities=TEACHERS_SHARE * ensemble + (1 - TEACHERS_SHARE) * kinds.probabilities)
+    fit(params, dataset, kinds, (1 - LAST_STAGE) * visits, random)
 
-    def fit(codes: Ints, share: float, settings: Hyperparameters) -> None:
-        settings = replace(settings, epochs=share * visits / len(dataset))
-        targets = Targets.from_codes(codes, len(params["label_embedding"]), balance=settings.class_balance)
-        Trainer(params, dataset, len(dataset), settings, random).fit(targets)
-
-    fit(dataset.codes, 1 - LAST_STAGE, HYPERPARAMETERS)
     class_of_kind = np.array([CLASSES.index(general) for general, _ in KINDS.values()])
-    counts = np.eye(len(CLASSES))[class_of_kind].T * np.bincount(dataset.codes + 1, minlength=len(KINDS) + 1)[1:]
+    is_of_class = np.eye(len(CLASSES), dtype=np.float32)[class_of_kind]
+    counts = is_of_class.T * np.bincount(dataset.codes + 1, minlength=len(KINDS) + 1)[1:]
     mean_of_kinds = (counts / counts.sum(axis=1, keepdims=True)).astype(np.float32)
     params["head.output"] = params["head.output"] @ mean_of_kinds.T
     params["label_embedding"] = mean_of_kinds @ params["label_embedding"]
-    classes = np.where(dataset.codes < 0, -1, class_of_kind[dataset.codes]).astype(np.int32)
-    fit(classes, LAST_STAGE, replace(HYPERPARAMETERS, learning_rate=LAST_LEARNING_RATE))
+    codes = np.where(dataset.codes < 0, -1, class_of_kind[dataset.codes]).astype(np.int32)
+    classes = Targets.from_codes(codes, len(CLASSES), balance=0)
+    classes = replace(classes, probabilities=kinds.probabilities @ is_of_class)
+    fit(params, dataset, classes, LAST_STAGE * visits, random, LAST_LEARNING_RATE)
 
     params["head.output"] /= TEMPERATURE
     drift, novelty = drift_of(dataset, params)
@@ -153,9 +177,10 @@ def main() -> None:
     parser.add_argument("models", nargs="+", choices=MODELS)
     parser.add_argument("--cache", type=Path, default=CACHE, help="the folder that keeps the maps between runs")
     arguments = parser.parse_args()
-    maps = make_all(recipes(), arguments.cache)
+    polygons = training_polygons(make_all(recipes(), arguments.cache))
+    ensemble = ensemble_probabilities(polygons, TEACHERS, TEACHER_VISITS)
     for path, architecture, visits in map(MODELS.get, arguments.models):
-        model = train_starter(maps, architecture, visits)
+        model = train_starter(polygons, architecture, visits, ensemble)
         if path == STARTER:
             model.params["head.output"] *= TEMPERATURE / STARTER_TEMPERATURE
             model.drift = model.drift._replace(uncertainty=STARTER_UNCERTAINTY)

@@ -78,6 +78,19 @@ def bits_of(_: Any, mask: Any) -> Any:
     return types.int64(mask), emit
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, in whatever order is quickest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        number = values[0].type.element
+        name = f"llvm.vector.reduce.fadd.v{vector.width}f{vector.dtype.bitwidth}"
+        reduce = cgutils.get_or_insert_function(builder.module, ir.FunctionType(number, [number, values[0].type]), name)
+        return builder.call(reduce, [number(-0.0), values[0]], fastmath=["reassoc"])
+
+    return vector.dtype(vector), emit
+
+
 @inlined
 def maximum(vector: Vector, other: Vector | float) -> Vector:
     return where(vector > other, vector, other)

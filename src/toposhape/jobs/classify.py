@@ -123,10 +123,10 @@ def classify(
 
     with opened.run(chosen.program(use_codes=given is not None), out=opened.output, **carried) as outputs:
         announce_drift(chosen.warnings, outputs, area)
-        learnt = chosen.learnt_rows(outputs["fingerprint"])
+        learnt = None if model is None and given is not None else chosen.learnt_rows(outputs["fingerprint"])
         if not adapt and given is None and learnt is None and chosen.would_gain_by_adapting(outputs):
             inform("The model is less sure here than on its training data, so `adapt=True` is likely to pay.")
-        learnt = None if model in (None, "starter") else learnt  # only a user's own model has their polygons to mark
+        learnt = None if chosen.is_bundled else learnt  # only a user's own model has their polygons to mark
 
         def predictions(rows: slice) -> Predictions:
             codes, seen = None if given is None else given[rows], None if learnt is None else learnt[rows]

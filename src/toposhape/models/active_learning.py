@@ -20,7 +20,9 @@ class ActiveLearner:
     def __init__(self, polygons: Polygons, *, seed: int, model: Model | None = None) -> None:
         base = model if isinstance(model, NetworkModel) and model.method == "context" else backbone()
         self._dataset = dataset_for([polygons], base, seed)
-        self._features = self._learnt_features = probe_features(self._dataset, base.params)
+        self._features = self._learnt_features = probe_features(
+            self._dataset, self._dataset.predict(base.params)["embeddings"]
+        )
         self._evidence = self._dataset.maps[0].evidence
         self._candidates = self._evidence and candidates([self._evidence])
         self._seed = seed

@@ -128,6 +128,11 @@ class Model(ABC):
         """Whether adapting to a map is likely to pay, judged from the outputs for it."""
         return False
 
+    @property
+    def is_bundled(self) -> bool:
+        """Whether all that it learnt came with toposhape, and none from a user's codes."""
+        return False
+
     def learnt_rows(self, fingerprints: Ints) -> Bools | None:
         """Which of a map's polygons the model learnt the labels of; None if it did not learn from this map."""
         if not len(self.fingerprints):

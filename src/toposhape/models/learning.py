@@ -15,7 +15,7 @@ from toposhape.models.network import NetworkModel
 from toposhape.models.network.fine_tuning import adapt, fine_tune
 from toposhape.pipeline import Map
 from toposhape.pipeline.predictions import GIVEN, REVIEWED, read_origins
-from toposhape.pipeline.sampling import taught_codes, training_sample, with_taught_classes
+from toposhape.pipeline.sampling import taught_codes, training_sample, unlabelled_sample, with_taught_classes
 
 _ADAPTING_BUDGET = 32_768  # polygons
 
@@ -43,14 +43,9 @@ def learn(maps: Sequence[Map], method: str | Model, *, seed: int, within_area: b
 
 def adapted(model: Model, maps: Sequence[Map], *, seed: int, within_area: bool = True) -> Model:
     """The model after self-training on the maps' geometry, or on a sample of it."""
-    base = _network(model)
-    # Blocks are drawn where there are codes, so every polygon is given one for the draw.
-    everywhere: list[Ints] = [np.zeros(each.rows, np.int32) for each in maps]
-    if within_area:
-        everywhere = [each.within_area(own) for each, own in zip(maps, everywhere, strict=True)]
-    samples = training_sample(maps, everywhere, seed=seed, budget=_ADAPTING_BUDGET)
-    samples = [each.take(np.flatnonzero(each.codes == 0)) for each in samples]
-    return adapt(base, [each.assign(codes=each.codes - 1) for each in samples], seed=seed)
+    return adapt(
+        _network(model), unlabelled_sample(maps, _ADAPTING_BUDGET, seed=seed, within_area=within_area), seed=seed
+    )
 
 
 def _network(model: Model) -> NetworkModel:

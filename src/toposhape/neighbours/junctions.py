@@ -20,20 +20,46 @@ _RAY_AT = 0.29  # of a contact's length; off-centre, so that it seldom falls on 
 _MOST_CHAINS_FOR_A_RAY = 256  # chains; a larger polygon's mean width stands in, which keeps the work near-linear
 _LOG_FLOOR = 0.004  # keeps the log of nothing finite
 _WIDEST_JUNCTION = 0.53  # metres between two contacts that still meet
-_BLOCK = 128  # links
 
-# Lengths, areas and counts are named by what is done to them: `log_` and `soft_` (asinh) columns are squashed later.
-_CONTACT_FIELDS = (
-    *("far_x", "far_y", "closed", "open_end", "grid_match", "soft_square_out", "soft_square_in"),
-    *("soft_bend_out", "soft_bend_in", "log_length", "log_beside", "log_area_gap", "log_perimeter_gap"),
-)
-_SIDE_FIELDS = (
-    *("turn_x", "turn_y", "course_x", "course_y", "facing", "axis", "grid", "in_hole"),
-    *("soft_centre_x", "soft_centre_y", "log_depth", "log_run_on", "log_share"),
-)
-MEASURES = (*_CONTACT_FIELDS, *(f"{name}_{side}" for side in ("own", "other") for name in _SIDE_FIELDS))
-_CONTACT_SHAPE, _SIDE = (np.dtype([(name, "f4") for name in names]) for names in (_CONTACT_FIELDS, _SIDE_FIELDS))
-_LINK = np.dtype([("shape", _CONTACT_SHAPE), ("sides", _SIDE, 2)])
+
+class _Shape(NamedTuple):
+    """Measures of a contact, for each link. `log_` and `soft_` (asinh) name the way that one is squashed later."""
+
+    far_x: Floats
+    far_y: Floats
+    closed: Floats
+    open_end: Floats
+    grid_match: Floats
+    soft_square_out: Floats
+    soft_square_in: Floats
+    soft_bend_out: Floats
+    soft_bend_in: Floats
+    log_length: Floats
+    log_beside: Floats
+    log_area_gap: Floats
+    log_perimeter_gap: Floats
+
+
+class _Side(NamedTuple):
+    """Measures of one of its two polygons."""
+
+    turn_x: Floats
+    turn_y: Floats
+    course_x: Floats
+    course_y: Floats
+    facing: Floats
+    axis: Floats
+    grid: Floats
+    in_hole: Floats
+    soft_centre_x: Floats
+    soft_centre_y: Floats
+    log_depth: Floats
+    log_run_on: Floats
+    log_share: Floats
+
+
+_OF_SIDES = [[f"{name}_{side}" for name in _Side._fields] for side in ("own", "other")]
+MEASURES = (*_Shape._fields, *_OF_SIDES[0], *_OF_SIDES[1])
 BY_RAY = tuple(name for name in MEASURES if name.startswith(("facing", "log_depth")))  # half the work of a link
 
 
@@ -49,29 +75,21 @@ class Links(NamedTuple):
 
 def measure_links(outlines: Outlines, contacts: Array, names: Sequence[str] = MEASURES) -> Links:
     """The links at the start and the end of each contact."""
-    count = 2 * len(contacts)
-    records, adjoining = np.empty(count, _LINK), _adjoining(outlines, contacts)
-    _measure(outlines, contacts, adjoining, records["shape"], records["sides"], not set(names).isdisjoint(BY_RAY))
+    table, adjoining = np.empty((len(MEASURES), 2 * len(contacts)), np.float32), _adjoining(outlines, contacts)
+    columns = dict(zip(dict.fromkeys([*names, *MEASURES]), table, strict=True))
+    shape, sides = (
+        _Shape(*(columns[name] for name in _Shape._fields)),
+        [_Side(*(columns[name] for name in side)) for side in _OF_SIDES],
+    )
+    _measure(outlines, contacts, adjoining, shape, sides[0], sides[1], not set(names).isdisjoint(BY_RAY))
     beside = np.where(adjoining < 0, -1, contacts["other"][adjoining])
-    share = np.minimum(records["sides"]["log_share"][:, 0], 1) / 2
-    measures = _gathered(records.view("f4").reshape(count, len(MEASURES)), np.array([*map(MEASURES.index, names)], int))
-    for name, values in zip(names, measures, strict=True):
+    share = np.minimum(sides[0].log_share, 1) / 2
+    for name, values in zip(names, table, strict=False):
         if name.startswith("log_"):
             np.log(np.abs(values) + _LOG_FLOOR, out=values)
         elif name.startswith("soft_"):
             np.arcsinh(values, out=values)
-    return Links(np.repeat(contacts["row"], 2), np.repeat(contacts["other"], 2), beside, share, measures.T)
-
-
-@kernel
-def _gathered(table: Floats, columns: Ints) -> Floats:
-    """``table.T[columns]``, a block at a time, so that the table passes through the cache only once."""
-    gathered = np.empty((len(columns), len(table)), table.dtype)
-    for first in range(0, len(table), _BLOCK):
-        for place, column in enumerate(columns):
-            for row in range(unsigned(first), unsigned(min(first + _BLOCK, len(table)))):
-                gathered[place, row] = table[row, unsigned(column)]
-    return gathered
+    return Links(np.repeat(contacts["row"], 2), np.repeat(contacts["other"], 2), beside, share, table[: len(names)].T)
 
 
 @inlined
@@ -80,12 +98,12 @@ def _unit(z: complex) -> complex:
 
 
 @inlined
-def _cast_ray(outlines: Outlines, side: Record, index: int, offset: float, back: float) -> None:
+def _cast_ray(outlines: Outlines, side: _Side, link: int, index: int, offset: float, back: float) -> None:
     """The distance across a polygon, square to its ring `back` from a junction, and how squarely the far side faces."""
     half_ring = outlines.ring_lengths[outlines.segments[index].ring] / 2
     index, offset = walk(outlines.segments, index, offset - min(max(back, -half_ring), half_ring))
-    depth, side.facing = _depth(outlines, index, offset)
-    side.log_depth = 0.1 + depth * outlines.polygons[outlines.segments[index].row].scale
+    depth, side.facing[link] = _depth(outlines, index, offset)
+    side.log_depth[link] = 0.1 + depth * outlines.polygons[outlines.segments[index].row].scale
 
 
 @inlined
@@ -111,7 +129,15 @@ def _depth(outlines: Outlines, index: int, offset: float) -> tuple[float, float]
 
 @inlined
 def _measure_side(
-    outlines: Outlines, side: Record, index: int, offset: float, outward: int, length: float, ahead: complex, flip: int
+    outlines: Outlines,
+    side: _Side,
+    link: int,
+    index: int,
+    offset: float,
+    outward: int,
+    length: float,
+    ahead: complex,
+    flip: int,
 ) -> None:
     """One polygon's part in a junction. `outward` is 1 if its ring leaves the contact there, and -1 if it joins it."""
     segments = outlines.segments
@@ -124,12 +150,15 @@ def _measure_side(
     reach = min(_FAR / scale, half_ring)
     far = (point_at(segments, index, offset + outward * reach) - junction) * turn * (1 / reach)
     centre = (polygon.centre - junction) * turn * (scale / 2)
-    side.turn_x, side.turn_y = near.real, flip * near.imag
-    side.course_x, side.course_y = far.real, flip * far.imag
-    side.soft_centre_x, side.soft_centre_y = centre.real, flip * centre.imag
-    side.log_run_on = 0.3 + scale * (segments[clear].length - clear_offset if outward > 0 else clear_offset)
-    side.axis, side.grid = (polygon.axis * turn * turn).real, (polygon.grid * (turn * turn) * (turn * turn)).real
-    side.in_hole, side.log_share = outlines.is_hole[ring], length / polygon.perimeter
+    side.turn_x[link], side.turn_y[link] = near.real, flip * near.imag
+    side.course_x[link], side.course_y[link] = far.real, flip * far.imag
+    side.soft_centre_x[link], side.soft_centre_y[link] = centre.real, flip * centre.imag
+    side.log_run_on[link] = 0.3 + scale * (segments[clear].length - clear_offset if outward > 0 else clear_offset)
+    side.axis[link], side.grid[link] = (
+        (polygon.axis * turn * turn).real,
+        (polygon.grid * (turn * turn) * (turn * turn)).real,
+    )
+    side.in_hole[link], side.log_share[link] = outlines.is_hole[ring], length / polygon.perimeter
 
 
 @inlined
@@ -197,7 +226,9 @@ def _adjoining(outlines: Outlines, contacts: Array) -> Ints:
 
 
 @kernel
-def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array, sides: Array, rays: bool) -> None:
+def _measure(
+    outlines: Outlines, contacts: Array, adjoining: Ints, shape: _Shape, own_side: _Side, other_side: _Side, rays: bool
+) -> None:
     segments = outlines.segments
     for number in range(len(contacts)):
         contact = contacts[number]
@@ -207,25 +238,25 @@ def _measure(outlines: Outlines, contacts: Array, adjoining: Ints, shapes: Array
         last, last_offset = walk(segments, contact.segment, contact.offset + length)
         chord = point_at(segments, last, last_offset) - point_at(segments, contact.segment, contact.offset)
         for end in range(2):
-            link, outward = 2 * number + end, 2 * end - 1
+            link, outward = unsigned(2 * number + end), 2 * end - 1
             index, offset = (last, last_offset) if end else (int(contact.segment), contact.offset)
             junction = segments[index].start + segments[index].heading * offset
             ahead = _unit(junction - point_at(segments, index, offset - outward * min(_NEAR, length, ring_length / 4)))
-            shape, far = shapes[link], chord * ahead.conjugate() * (-outward / length)
-            shape.far_x, shape.far_y = far.real, outward * far.imag
-            shape.log_length, shape.closed = length * own.scale, length >= ring_length
-            shape.soft_square_out, shape.soft_square_in = square_out, square_in
-            shape.soft_bend_out, shape.soft_bend_in = 3 * bend_out, 3 * bend_in
-            shape.grid_match = (own.grid * other.grid.conjugate()).real
-            shape.log_area_gap = _gap(own.area, other.area)
-            shape.log_perimeter_gap = _gap(own.perimeter, other.perimeter)
-            shape.open_end = adjoining[link] < 0
-            shape.log_beside = 1.0 if adjoining[link] < 0 else contacts[adjoining[link]].length * own.scale
+            far = chord * ahead.conjugate() * (-outward / length)
+            shape.far_x[link], shape.far_y[link] = far.real, outward * far.imag
+            shape.log_length[link], shape.closed[link] = length * own.scale, length >= ring_length
+            shape.soft_square_out[link], shape.soft_square_in[link] = square_out, square_in
+            shape.soft_bend_out[link], shape.soft_bend_in[link] = 3 * bend_out, 3 * bend_in
+            shape.grid_match[link] = (own.grid * other.grid.conjugate()).real
+            shape.log_area_gap[link] = _gap(own.area, other.area)
+            shape.log_perimeter_gap[link] = _gap(own.perimeter, other.perimeter)
+            shape.open_end[link] = adjoining[link] < 0
+            shape.log_beside[link] = 1.0 if adjoining[link] < 0 else contacts[adjoining[link]].length * own.scale
 
             other_index = contact.other_last if end else contact.other_first
             other_offset = contact.other_last_offset if end else contact.other_first_offset
-            _measure_side(outlines, sides[link, 0], index, offset, outward, length, ahead, outward)
-            _measure_side(outlines, sides[link, 1], other_index, other_offset, -outward, length, ahead, -outward)
+            _measure_side(outlines, own_side, link, index, offset, outward, length, ahead, outward)
+            _measure_side(outlines, other_side, link, other_index, other_offset, -outward, length, ahead, -outward)
             if rays:
-                _cast_ray(outlines, sides[link, 0], index, offset, outward * _RAY_AT * length)
-                _cast_ray(outlines, sides[link, 1], other_index, other_offset, -outward * _RAY_AT * length)
+                _cast_ray(outlines, own_side, link, index, offset, outward * _RAY_AT * length)
+                _cast_ray(outlines, other_side, link, other_index, other_offset, -outward * _RAY_AT * length)

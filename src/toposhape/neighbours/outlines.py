@@ -92,7 +92,7 @@ def outlines_of(rings: Rings, slack: Floats | float = 0.0) -> Outlines:
     row_chains = starts_of(-(-vertex_counts // CHAIN_LENGTH))
     outlines = Outlines(
         np.empty(len(smooth.xy), _SEGMENT),
-        np.zeros((4, len(smooth.xy) + CHAIN_LENGTH)),
+        np.empty((4, len(smooth.xy) + CHAIN_LENGTH)),
         np.zeros(rings.rows, _POLYGON),
         np.empty(len(smooth.is_hole)),
         smooth.is_hole,

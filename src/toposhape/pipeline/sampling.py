@@ -17,38 +17,45 @@ from toposhape.tiles.sampling import blocks_to_learn_from
 TRAINING_BUDGET = 200_000  # polygons
 
 
-def training_sample(
-    maps: Sequence[Map], codes: Sequence[Ints], *, seed: int, budget: int | None = None, judged: bool = True
-) -> list[Polygons]:
+def training_sample(maps: Sequence[Map], codes: Sequence[Ints], *, seed: int, judged: bool = True) -> list[Polygons]:
     """All of each map if they fit the budget together, or else whole blocks that hold labels.
 
     The polygons have their "codes", evidence and "row" in the map. They are as `Map.conditioned` gives them.
     """
-    check_evidence_meets(maps)
-    samples = [
-        sample._replace(evidence=each.evidence and each.evidence.take(sample.columns["row"]))
-        for each, sample in zip(maps, _as_drawn(maps, codes, seed, budget), strict=True)
-    ]
-    return [each.conditioned(sample, judged=judged) for each, sample in zip(maps, samples, strict=True)]
+    rows = _rows_of_blocks(maps, codes, TRAINING_BUDGET, seed)
+    samples = _polygons_of(maps, rows, judged)
+    return [sample.assign(codes=own[chosen]) for sample, own, chosen in zip(samples, codes, rows, strict=True)]
 
 
-def _as_drawn(maps: Sequence[Map], codes: Sequence[Ints], seed: int, budget: int | None) -> list[Polygons]:
-    total, budget = sum(map(len, codes)), budget or TRAINING_BUDGET
-    if total <= budget:
-        return [
-            each.polygons().assign(row=np.arange(len(own)), codes=own) for each, own in zip(maps, codes, strict=True)
-        ]
+def unlabelled_sample(maps: Sequence[Map], budget: int, *, seed: int, within_area: bool) -> list[Polygons]:
+    """`training_sample` for learning from geometry alone, where any block will do."""
+    strata: list[Ints] = [np.zeros(each.rows, np.int32) for each in maps]
+    if within_area:
+        strata = [each.within_area(own) for each, own in zip(maps, strata, strict=True)]
+    rows = _rows_of_blocks(maps, strata, budget, seed)
+    samples = zip(_polygons_of(maps, rows, judged=True), strata, rows, strict=True)
+    return [sample.take(np.flatnonzero(own[chosen] >= 0)) for sample, own, chosen in samples]
+
+
+def _rows_of_blocks(maps: Sequence[Map], strata: Sequence[Ints], budget: int, seed: int) -> list[Ints]:
+    if (total := sum(each.rows for each in maps)) <= budget:
+        return [np.arange(each.rows) for each in maps]
     orders = [_hilbert_order(each) for each in maps]
-    in_order = np.concatenate([own[order] for own, order in zip(codes, orders, strict=True)])
-    chosen = blocks_to_learn_from(in_order, budget, seed)
-    labelled = in_order >= 0
+    in_order = np.concatenate([own[order] for own, order in zip(strata, orders, strict=True)])
+    chosen, labelled = blocks_to_learn_from(in_order, budget, seed), in_order >= 0
     labels = "" if labelled.all() else f", with {np.sum(labelled & chosen):,} of the {np.sum(labelled):,} labels"
     inform(f"Learning from whole blocks: {np.count_nonzero(chosen):,} of the {total:,} polygons{labels}.")
-    samples = []
     shares = np.split(chosen, np.cumsum([len(order) for order in orders]))
-    for each, own, order, share in zip(maps, codes, orders, shares, strict=False):
-        rows = np.sort(order[share])
-        samples.append(each.polygons(rows).assign(row=rows, codes=own[rows]))
+    return [np.sort(order[share]) for order, share in zip(orders, shares, strict=False)]
+
+
+def _polygons_of(maps: Sequence[Map], rows: Sequence[Ints], judged: bool) -> list[Polygons]:
+    check_evidence_meets(maps)
+    samples = []
+    for map, chosen in zip(maps, rows, strict=True):
+        polygons = map.polygons(None if len(chosen) == map.rows else chosen).assign(row=chosen)
+        polygons = polygons._replace(evidence=map.evidence and map.evidence.take(chosen))
+        samples.append(map.conditioned(polygons, judged=judged))
     return samples
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from toposhape.arrays import Floats
 from toposhape.evidence import Encoder
-from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES
+from toposhape.models.network.features import EDGE_FEATURES, NODE_FEATURES, QUICK_EDGE_FEATURES, QUICK_NODE_FEATURES
 
 Params: TypeAlias = dict[str, Floats]
 
@@ -19,15 +19,15 @@ PER_EVIDENCE = ("node_encoder.evidence", "edge_encoder.evidence")  # with a row 
 class Architecture:
     """The defaults are for a new `context` model. A `shape` model is `SHAPE_NETWORK`."""
 
-    node_features: tuple[str, ...] = NODE_FEATURES
-    edge_features: tuple[str, ...] = EDGE_FEATURES
-    layers: int = 4  # of message passing; context reaches this many neighbour steps
+    node_features: tuple[str, ...] = QUICK_NODE_FEATURES
+    edge_features: tuple[str, ...] = QUICK_EDGE_FEATURES
+    layers: int = 6  # of message passing; context reaches this many neighbour steps
     node_dim: int = 32
     edge_dim: int = 8
     message_dim: int = 16
-    node_hidden: int = 64
+    node_hidden: int = 48
     edge_hidden: int = 16
-    update_hidden: int = 48
+    update_hidden: int = 32
     head_hidden: int = 32
     evidence: Encoder = field(default_factory=Encoder)
 
@@ -59,7 +59,7 @@ class Architecture:
         }
 
 
-SHAPE_NETWORK = Architecture(layers=0, node_dim=48, node_hidden=96, head_hidden=64)
+SHAPE_NETWORK = Architecture(NODE_FEATURES, EDGE_FEATURES, layers=0, node_dim=48, node_hidden=96, head_hidden=64)
 
 
 def _gain(name: str) -> float:

@@ -9,6 +9,7 @@ from toposhape.arrays import Floats, Ints
 from toposhape.models.network.graph import Graph
 from toposhape.models.network.kernels import scale_rows
 from toposhape.models.network.layers import Backprop
+from toposhape.simd import lanes
 
 _TABLE_SIZE = 1 << 20
 _WITHOUT_EVIDENCE = 0.2  # share of subgraphs
@@ -50,8 +51,8 @@ class Dropout:
     def _drop_rows(self, x: Floats, rate: float, gain: float) -> tuple[Floats, Backprop]:
         if self.random is None or not rate:
             return x, lambda d_y: d_y
-        mask = (self.random.random(len(x)) >= rate) * np.float32(gain)
-        return scale_rows(x, mask), lambda d_y: scale_rows(d_y, mask)
+        mask, width = (self.random.random(len(x)) >= rate) * np.float32(gain), lanes(x.shape[1])
+        return scale_rows(x, mask, width), lambda d_y: scale_rows(d_y, mask, width)
 
 
 # Drawing a fresh number for every feature would take as long as the step, so steps read at random from these tables.

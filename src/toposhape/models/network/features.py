@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from toposhape.arrays import Floats
-from toposhape.descriptors.shape import SHAPE, measure_shape
+from toposhape.descriptors.shape import SHAPE, corners, envelope, harmonics, measure_shape
 from toposhape.evidence import Encoder, Evidence
 from toposhape.geometry.rings import starts_of
 from toposhape.models.network.graph import Graph
+from toposhape.models.network.kernels import standardise
 from toposhape.neighbours.contacts import find_contacts
-from toposhape.neighbours.junctions import MEASURES, Links, measure_links
+from toposhape.neighbours.junctions import BY_RAY, MEASURES, Links, measure_links
 from toposhape.neighbours.outlines import trace
 from toposhape.threads import in_chunks
 from toposhape.tiles import Polygons
@@ -22,7 +23,10 @@ from toposhape.tiles import Polygons
 _OF_GRAPH = ("degree", "enclosed")  # log(1 + edges), and the share of the outline that has a neighbour
 NODE_FEATURES = (*SHAPE.names, *_OF_GRAPH)
 EDGE_FEATURES = MEASURES
-_CLIP = 8  # standard deviations
+# These take a fifth of the time to classify. Where junctions are measured, they add less than one more layer does.
+_SLOW = (*BY_RAY, *(each.name for group in (envelope, corners, harmonics) for each in group.DESCRIPTORS))
+QUICK_NODE_FEATURES = tuple(name for name in NODE_FEATURES if name not in _SLOW)
+QUICK_EDGE_FEATURES = tuple(name for name in EDGE_FEATURES if name not in _SLOW)
 CHUNK_ROWS = 2048  # so that a chunk's working arrays stay in the processor's cache
 
 # A descriptor is read as log(sign * value + offset), with this sign and offset. The offset hides survey noise.
@@ -52,15 +56,8 @@ class Scaler(NamedTuple):
         return Scaler(*mean_and_std(graph.x), *mean_and_std(graph.edge_attr))
 
     def transform(self, graph: Graph) -> Graph:
-        x = _standardised(graph.x, self.node_mean, self.node_std)
-        return graph._replace(x=x, edge_attr=_standardised(graph.edge_attr, self.edge_mean, self.edge_std))
-
-
-def _standardised(features: Floats, mean: Floats, std: Floats) -> Floats:
-    """Standard scores, clipped where they pass anything seen in training."""
-    scores: Floats = features - mean
-    scores /= std
-    return scores.clip(-_CLIP, _CLIP, out=scores)
+        x = standardise(graph.x.T, self.node_mean, self.node_std).T
+        return graph._replace(x=x, edge_attr=standardise(graph.edge_attr.T, self.edge_mean, self.edge_std).T)
 
 
 def build_graph(
@@ -75,7 +72,7 @@ def build_graph(
     """The graph of the first `own` polygons, with no edges if `edge_features` is None.
 
     Each chunk goes through `transform` at once, while it is still in the cache. Its features are then in
-    column-major order, in which NumPy is far quicker at working on each.
+    column-major order, in which each can be worked on as a vector.
     """
     rings = polygons.rings
     outlines = None if edge_features is None else trace(rings, polygons.slack)
@@ -85,9 +82,9 @@ def build_graph(
     reader = encoder.reader(polygons.evidence or Evidence.of(rings.rows, [])) if encoder and encoder.inputs else None
 
     def build_chunk(start: int, stop: int) -> Graph:
-        links = (
-            measure_links(outlines[0], find_contacts(*outlines, start, stop), edge_features) if outlines else _NO_LINKS
-        )
+        links = _NO_LINKS
+        if outlines:
+            links = measure_links(outlines[0], find_contacts(*outlines, start, stop), edge_features or ())
         receiver = links.row - start
         degree = np.bincount(receiver, minlength=stop - start)
         enclosed = np.bincount(receiver, links.share, stop - start)

@@ -15,21 +15,14 @@ from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.model import FEWEST_TO_ADAPT, NetworkModel
 from toposhape.models.network.probe import probe, probe_features
 from toposhape.models.network.self_training import self_train
-from toposhape.models.network.trainer import STRONG_DROPOUT, Hyperparameters
-from toposhape.models.network.training import dataset_for, from_few_labels, from_many_labels, is_sparse
+from toposhape.models.network.trainer import Hyperparameters
+from toposhape.models.network.training import dataset_for, from_few_labels, from_many_labels, self_training_pays
 from toposhape.pipeline.predictions import widened
 from toposhape.tiles import Polygons
 
-ADAPTING = Hyperparameters(
-    epochs=20,
-    fewest_steps=0,
-    most_steps=200,
-    learning_rate=0.012,
-    weight_decay=0.3,
-    dropout=STRONG_DROPOUT,
-)
+ADAPTING = Hyperparameters(epochs=20, fewest_steps=0, most_steps=200, learning_rate=0.016, weight_decay=0.3)
 FINE_TUNING = Hyperparameters(epochs=25, learning_rate=0.008, weight_decay=3)
-_ADAPTING_STAGES, _ADAPTING_INERTIA = 4, 0.35
+_ADAPTING_STAGES = 4
 _MOST_LEARNT = 0.3  # share of a map, past which it is the model's own training map
 _REHEARSAL_BLOCKS = 4  # about 1,300 polygons
 _WORTH_OF_A_MODEL = 100  # labels, which count for as much as all that the base model knows
@@ -42,15 +35,17 @@ def fine_tune(base: NetworkModel, maps: Sequence[Polygons], classes: pa.Array, *
     the first pseudo-labels of the uncoded polygons. Where those are few, it also rehearses on a generated town.
     """
     base = with_evidence(base, maps)
-    sparse, added = is_sparse(maps), len(classes) - len(base.classes)
+    codes = np.concatenate([each.codes[each.rings.present] for each in maps])
+    sparse, added = self_training_pays(codes, base.architecture), len(classes) - len(base.classes)
     dataset = dataset_for(maps if sparse else [*maps, _rehearsal(seed)], base, seed)
     anchor = base.params | {
         "head.output": np.pad(base.params["head.output"], [(0, 0), (0, added)]),
         "label_embedding": np.pad(base.params["label_embedding"], [(0, added), (0, 0)]),
     }
     params = {name: values.copy() for name, values in anchor.items()}
-    known = widened(dataset.predict(base.params)["probabilities"], len(classes))
-    learnt = probe(probe_features(dataset, base.params), dataset.codes, len(classes))
+    outputs = dataset.predict(base.params)
+    known = widened(outputs["probabilities"], len(classes))
+    learnt = probe(probe_features(dataset, outputs["embeddings"]), dataset.codes, len(classes))
     labels = np.count_nonzero(dataset.codes >= 0)
     trust = labels / (labels + _WORTH_OF_A_MODEL) * (1 - dataset.column("rehearsal", 0))
     pseudo_labels = _blended(
@@ -94,16 +89,7 @@ def adapt(base: NetworkModel, maps: Sequence[Polygons], *, seed: int) -> Network
     dataset, params = dataset_for(maps, base, seed), {name: values.copy() for name, values in base.params.items()}
     before = dataset.predict(base.params, base.novelty)["probabilities"]
     random = np.random.default_rng(seed)
-    outputs = self_train(
-        params,
-        dataset,
-        before,
-        random,
-        ADAPTING,
-        stages=_ADAPTING_STAGES,
-        anchor=base.params,
-        inertia=_ADAPTING_INERTIA,
-    )
+    outputs = self_train(params, dataset, before, random, ADAPTING, stages=_ADAPTING_STAGES, anchor=base.params)
     # A network that has learnt its own answers is too sure of them, and no label says how much better they are.
     temperature = match_confidence(outputs["logits"], float(before.max(axis=1).mean()))
     params["head.output"] /= temperature

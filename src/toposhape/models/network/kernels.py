@@ -1,12 +1,26 @@
-"""The compiled loops inside the layers, and their gradients. Matrix products are left to BLAS."""
+"""The compiled loops inside the layers, and their gradients. Matrix products are left to BLAS.
+
+One that takes a `width` is compiled for it, and treats a row as one vector.
+"""
 
 import numpy as np
 
 from toposhape.arrays import Floats, Ints
 from toposhape.compiled import inlined, vector_kernel
-from toposhape.simd import Lanes, Vector, load, maximum, store, where
+from toposhape.simd import Lanes, Vector, load, maximum, store, total, where
 
-_ZERO = np.float32(0)
+_CLIP = np.float32(8)  # standard deviations
+
+
+@vector_kernel
+def standardise(features: Floats, mean: Floats, std: Floats) -> Floats:
+    """Standard scores, with a row for each feature. They are clipped where they pass anything seen in training."""
+    scores = np.empty_like(features)
+    for feature in range(len(mean)):
+        centre, factor = mean[feature], np.float32(1) / std[feature]
+        for item in range(features.shape[1]):
+            scores[feature, item] = min(max((features[feature, item] - centre) * factor, -_CLIP), _CLIP)
+    return scores
 
 
 @inlined
@@ -32,14 +46,14 @@ def aggregate(
     """
     for node in range(len(pooled)):
         own = load(root, node, 0, width)
-        total = largest = own * 0
+        summed = largest = own * 0
         for edge in range(indptr[node], indptr[node + 1]):
             message = load(messages, edge, 0, width) + own + load(sent, neighbour[edge], 0, width)
             message += load(sent, max(third[edge], 0), len(width), width) * np.float32(third[edge] >= 0)
             message = maximum(message, 0)
             store(messages, edge, 0, message)
-            total, largest = total + message * weight[edge], maximum(largest, message)
-        store(pooled, node, 0, total)
+            summed, largest = summed + message * weight[edge], maximum(largest, message)
+        store(pooled, node, 0, summed)
         store(pooled, node, len(width), largest)
 
 
@@ -59,10 +73,10 @@ def aggregate_gradient(
     """Add to `d_root` and `d_sent`, and replace each message by the gradient of its edge's term."""
     for node in range(len(pooled)):
         largest = load(pooled, node, len(width), width)
-        d_total, d_largest = load(d_pooled, node, 0, width), load(d_pooled, node, len(width), width)
+        d_summed, d_largest = load(d_pooled, node, 0, width), load(d_pooled, node, len(width), width)
         for edge in range(indptr[node], indptr[node + 1]):
             message = load(messages, edge, 0, width)
-            d_message = where(message > 0, d_total * weight[edge] + where(message == largest, d_largest, 0), 0)
+            d_message = where(message > 0, d_summed * weight[edge] + where(message == largest, d_largest, 0), 0)
             store(messages, edge, 0, d_message)
             _add(d_root, node, 0, d_message, width)
             _add(d_sent, neighbour[edge], 0, d_message, width)
@@ -70,57 +84,47 @@ def aggregate_gradient(
 
 
 @vector_kernel
-def rms_norm(values: Floats) -> tuple[Floats, Floats]:
+def rms_norm(values: Floats, width: Lanes) -> tuple[Floats, Floats]:
     """Each row scaled to a root mean square of 1, and the factors used."""
     scaled, factors = np.empty_like(values), np.empty(len(values), values.dtype)
     for row in range(len(values)):
-        total = _ZERO
-        for column in range(values.shape[1]):
-            total += values[row, column] * values[row, column]
-        factors[row] = 1 / np.sqrt(total / values.shape[1] + 1e-6)
-        factor = factors[row]
-        for column in range(values.shape[1]):
-            scaled[row, column] = values[row, column] * factor
+        vector = load(values, row, 0, width)
+        factors[row] = 1 / np.sqrt(total(vector * vector) / len(width) + 1e-6)
+        store(scaled, row, 0, vector * factors[row])
     return scaled, factors
 
 
 @vector_kernel
-def rms_norm_gradient(scaled: Floats, factors: Floats, d_scaled: Floats) -> Floats:
+def rms_norm_gradient(scaled: Floats, factors: Floats, d_scaled: Floats, width: Lanes) -> Floats:
     d_values = np.empty_like(scaled)
     for row in range(len(scaled)):
-        along = _ZERO
-        for column in range(scaled.shape[1]):
-            along += scaled[row, column] * d_scaled[row, column]
-        along, factor = along * np.float32(1 / scaled.shape[1]), factors[row]
-        for column in range(scaled.shape[1]):
-            d_values[row, column] = (d_scaled[row, column] - scaled[row, column] * along) * factor
+        vector, d_vector = load(scaled, row, 0, width), load(d_scaled, row, 0, width)
+        store(d_values, row, 0, (d_vector - vector * (total(vector * d_vector) / len(width))) * factors[row])
     return d_values
 
 
 @vector_kernel
-def scale_rows(values: Floats, factors: Floats) -> Floats:
+def scale_rows(values: Floats, factors: Floats, width: Lanes) -> Floats:
     """``values * factors[:, None]``, which NumPy is slow to do on such short rows."""
     scaled = np.empty_like(values)
     for row in range(len(values)):
-        factor = factors[row]
-        for column in range(values.shape[1]):
-            scaled[row, column] = values[row, column] * factor
+        store(scaled, row, 0, load(values, row, 0, width) * factors[row])
     return scaled
 
 
 @vector_kernel
-def bias_relu(values: Floats, bias: Floats) -> None:
+def bias_relu(values: Floats, bias: Floats, width: Lanes) -> None:
+    shift = load(bias.reshape(1, -1), 0, 0, width)
     for row in range(len(values)):
-        for column in range(len(bias)):
-            values[row, column] = max(values[row, column] + bias[column], _ZERO)
+        store(values, row, 0, maximum(load(values, row, 0, width) + shift, 0))
 
 
 @vector_kernel
-def bias_relu_gradient(activations: Floats, d_activations: Floats) -> Floats:
+def bias_relu_gradient(activations: Floats, d_activations: Floats, width: Lanes) -> Floats:
     """Stop the gradient at units that were off, and return the bias's."""
-    d_bias = np.zeros(activations.shape[1], activations.dtype)
+    d_bias = np.zeros((1, len(width)), activations.dtype)
     for row in range(len(activations)):
-        for column in range(len(d_bias)):
-            d_activations[row, column] *= np.float32(activations[row, column] > 0)
-            d_bias[column] += d_activations[row, column]
-    return d_bias
+        d_vector = where(load(activations, row, 0, width) > 0, load(d_activations, row, 0, width), 0)
+        store(d_activations, row, 0, d_vector)
+        _add(d_bias, 0, 0, d_vector, width)
+    return d_bias.ravel()

@@ -48,15 +48,15 @@ def mlp(
     Sparse `evidence` is further input, with weights of its own.
     """
     weight = tape.params[f"{name}.hidden"]
-    hidden = x @ weight
+    hidden, width = x @ weight, lanes(weight.shape[1])
     if evidence is not None:
         hidden += evidence @ tape.params[f"{name}.evidence"]
-    kernels.bias_relu(hidden, tape.params[f"{name}.bias"])
+    kernels.bias_relu(hidden, tape.params[f"{name}.bias"], width)
     y, backprop_output = linear(tape, f"{name}.output", hidden)
 
     def backprop(d_y: Floats) -> Floats:
         d_hidden = backprop_output(d_y)
-        tape.gradients[f"{name}.bias"] = kernels.bias_relu_gradient(hidden, d_hidden)
+        tape.gradients[f"{name}.bias"] = kernels.bias_relu_gradient(hidden, d_hidden, width)
         tape.gradients[f"{name}.hidden"] = x.T @ d_hidden
         if evidence is not None:
             tape.gradients[f"{name}.evidence"] = evidence.T @ d_hidden
@@ -67,8 +67,9 @@ def mlp(
 
 def rms_norm(x: Floats) -> tuple[Floats, Backprop]:
     """``x / sqrt(mean(x²))`` along each row (Zhang and Sennrich 2019), with no gain. Shapes: (N, D) → (N, D)."""
-    y, factors = kernels.rms_norm(x)
-    return y, lambda d_y: kernels.rms_norm_gradient(y, factors, d_y)
+    width = lanes(x.shape[1])
+    y, factors = kernels.rms_norm(x, width)
+    return y, lambda d_y: kernels.rms_norm_gradient(y, factors, d_y, width)
 
 
 def add_embedding(tape: Tape, name: str, x: Floats, ids: Ints) -> tuple[Floats, Backprop]:
@@ -113,6 +114,6 @@ def junction_conv(
 
 
 def softmax(logits: Floats) -> Floats:
-    powers: Floats = np.exp(logits - logits.max(axis=1, keepdims=True))
-    powers /= powers.sum(axis=1, keepdims=True)
-    return powers
+    by_class = np.ascontiguousarray(logits.T)  # NumPy is slow to reduce short rows
+    powers = np.exp(by_class - by_class.max(axis=0))
+    return np.ascontiguousarray((powers / powers.sum(axis=0)).T)

@@ -18,6 +18,7 @@ from toposhape.models.storage import BACKBONE, read_model
 from toposhape.tiles import Bundle
 
 FEWEST_TO_ADAPT = 3000  # polygons; on a smaller map, self-training does harm as often as good
+_LARGEST_SIZE = 512  # of a layer, or of their number; kernels are compiled for each width
 _UNCERTAINTY_TO_ADAPT = 1.2  # times that in training
 
 
@@ -44,6 +45,10 @@ class NetworkModel(Model):
             return False
         return bool(1 - confidence.mean() > _UNCERTAINTY_TO_ADAPT * self.drift.uncertainty)
 
+    @property
+    def is_bundled(self) -> bool:
+        return "credit" in self.facts  # to the publishers of its maps
+
     def summary(self) -> dict[str, Any]:
         sizes = {name: len(size) if isinstance(size, tuple) else size for name, size in vars(self.architecture).items()}
         training = self.facts | {"mean confidence": round(1 - self.drift.uncertainty, 3)}
@@ -69,7 +74,7 @@ class NetworkModel(Model):
             raise ModelError(
                 f"The model reads a feature that this toposhape lacks, {min(unknown)!r}. Upgrade toposhape."
             )
-        if not all(type(size) is int and size >= 0 for size in stored.values()) or stored["layers"] > len(arrays):
+        if not all(type(size) is int and (name != "layers") <= size <= _LARGEST_SIZE for name, size in stored.items()):
             raise ValueError("its sizes are not those of a network")
         architecture = Architecture(nodes, edges, **stored, evidence=evidence)
         # The kernels check no bounds, so every array must have exactly the shape that they expect.

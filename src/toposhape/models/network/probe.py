@@ -1,4 +1,4 @@
-"""A linear probe: logistic regression on a trained network's embeddings, which refits in a moment."""
+"""Probes: simple classifiers on a trained network's embeddings, which refit in a moment."""
 
 import warnings
 from typing import TYPE_CHECKING
@@ -7,23 +7,24 @@ import numpy as np
 
 from toposhape.arrays import Floats, Ints
 from toposhape.models.folds import deal_folds
-from toposhape.models.network.architecture import Params
 from toposhape.models.network.dataset import GraphDataset
-from toposhape.threads import single_threaded_blas
+from toposhape.threads import in_chunks, single_threaded_blas, thread_count
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MOST_CODES = 5000
 _FOLDS = 5
+_TREES = 64
+_MANY_CLASSES = "The number of unique classes"  # begins a needless warning: one example of each is a fair start
 _OWN_SHAPE, _NEIGHBOURS, _EVIDENCE = 0.3, 0.5, 2.0  # weights of these features, against the polygon's own embedding
 
 
-def probe_features(dataset: GraphDataset, params: Params) -> Floats:
+def probe_features(dataset: GraphDataset, embeddings: Floats) -> Floats:
     """For each node: its embedding, its own features, and its neighbours' mean embedding."""
     from scipy.sparse import csr_array
 
-    graph, embeddings = dataset.graph, dataset.predict(params)["embeddings"]
+    graph = dataset.graph
     adjacency = csr_array((graph.edge_weight, graph.neighbour, graph.indptr), shape=(len(dataset), len(dataset)))
     features = np.hstack([embeddings, _OWN_SHAPE * graph.x, _NEIGHBOURS * (adjacency @ embeddings)])
     return features if graph.node_evidence is None else beside_evidence(features, graph.node_evidence)
@@ -38,18 +39,38 @@ def probe(features: Floats, codes: Ints, classes: int) -> Floats:
     """Class probabilities for every row, by logistic regression on the coded ones."""
     from sklearn.linear_model import LogisticRegression
 
-    coded = np.flatnonzero(codes >= 0)
-    _, one_of_each = np.unique(codes[coded], return_index=True)
-    coded = np.union1d(coded[:: -(-len(coded) // _MOST_CODES)], coded[one_of_each])
-    probabilities = np.zeros((len(features), classes), np.float32)
-    if len(one_of_each) == 1:
+    coded, probabilities = _examples(codes), np.zeros((len(features), classes), np.float32)
+    if np.ptp(codes[coded]) == 0:
         probabilities[:, codes[coded[0]]] = 1
         return probabilities
     with single_threaded_blas(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")  # one example of each is a fair start
+        warnings.filterwarnings("ignore", _MANY_CLASSES)
         regression = LogisticRegression(C=0.3, tol=1e-3, max_iter=1000).fit(features[coded], codes[coded])
         probabilities[:, regression.classes_] = regression.predict_proba(features)
     return probabilities
+
+
+def forest_probe(features: Floats, codes: Ints, classes: int, seed: int) -> Floats:
+    """The same by extremely randomised trees (Geurts et al. 2006), whose mistakes are unlike a network's."""
+    from sklearn.ensemble import ExtraTreesClassifier
+
+    coded, probabilities = _examples(codes), np.zeros((len(features), classes), np.float32)
+    random_state = int(np.random.default_rng(seed).integers(2**32))
+    forest = ExtraTreesClassifier(_TREES, max_features=0.25, min_samples_leaf=2, random_state=random_state)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", _MANY_CLASSES)
+        forest.set_params(n_jobs=thread_count()).fit(features[coded], codes[coded])
+    forest.set_params(n_jobs=1)  # its own threads would add up the trees' votes in no fixed order
+    votes = in_chunks(lambda start, stop: forest.predict_proba(features[start:stop]), len(features), 16_384)
+    probabilities[:, forest.classes_] = np.concatenate(votes)
+    return probabilities
+
+
+def _examples(codes: Ints) -> Ints:
+    """The coded rows or, of very many, an even spread with every class in it."""
+    coded = np.flatnonzero(codes >= 0)
+    _, one_of_each = np.unique(codes[coded], return_index=True)
+    return np.union1d(coded[:: -(-len(coded) // _MOST_CODES)], coded[one_of_each])
 
 
 def probe_accuracy(features: Floats, codes: Ints, classes: int) -> float:

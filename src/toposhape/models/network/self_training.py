@@ -15,6 +15,7 @@ from toposhape.tiles import Bundle
 
 FEW_LABELS = Hyperparameters(epochs=36, most_steps=600, learning_rate=0.02, weight_decay=0.3)
 
+_INERTIA = 0.35
 _MOST_WEIGHT_OF_A_LABEL = 20  # against one pseudo-label; otherwise the labels together weigh as much as all of those
 
 
@@ -27,11 +28,10 @@ def self_train(
     *,
     stages: int = 6,
     anchor: Params | None = None,
-    inertia: float = 0,
 ) -> Bundle:
     """Learn from the dataset's codes and from pseudo-labels that each stage makes anew.
 
-    They keep a share `inertia` of the first ones, so that errors cannot feed on themselves. Returns the last outputs.
+    They keep a share of the first ones, so that errors cannot feed on themselves. Returns the last outputs.
     """
     trainer = Trainer(params, dataset, len(dataset), settings, random, anchor)
     first = pseudo_labels
@@ -40,7 +40,7 @@ def self_train(
             pseudo_label_targets(dataset.codes, pseudo_labels), until=stage / stages, stage=f"Training {stage}/{stages}"
         )
         outputs = dataset.predict(params)
-        pseudo_labels = inertia * first + (1 - inertia) * outputs["probabilities"]
+        pseudo_labels = _INERTIA * first + (1 - _INERTIA) * outputs["probabilities"]
     return outputs
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from toposhape.arrays import Bools, Floats, Ints
+from toposhape.arrays import Floats, Ints
 from toposhape.models.drift import DriftStats, Novelty
 from toposhape.models.folds import deal_folds
 from toposhape.models.network.architecture import PER_CLASS, Architecture, Params
@@ -17,12 +17,12 @@ from toposhape.models.network.evidence import with_evidence
 from toposhape.models.network.layers import softmax
 from toposhape.models.network.loss import Targets
 from toposhape.models.network.model import NetworkModel
-from toposhape.models.network.probe import probe, probe_accuracy, probe_features
-from toposhape.models.network.self_training import FEW_LABELS, pseudo_label_targets, self_train
+from toposhape.models.network.probe import forest_probe, probe, probe_accuracy, probe_features
+from toposhape.models.network.self_training import pseudo_label_targets, self_train
 from toposhape.models.network.trainer import STRONG_DROPOUT, Hyperparameters, Trainer
 from toposhape.tiles import Bundle, Polygons
 
-MANY_LABELS = Hyperparameters(self_distillation=0.5)
+MANY_LABELS = Hyperparameters(self_distillation=0.5, learning_rate=0.035, class_balance=0.1)
 # A small map can teach less than the backbone knows already, so the weights are moved gently.
 SOME_LABELS = Hyperparameters(epochs=60, learning_rate=0.012, weight_decay=0.3, dropout=STRONG_DROPOUT)
 _MANY = 10_000
@@ -39,14 +39,13 @@ SHAPE = Hyperparameters(
 _HELD_OUT, _MOST_HELD_OUT, _HELD_OUT_BLOCKS = 0.1, 2000, 24
 # Early in the schedule a network has not yet learnt its labels by heart. Taught beside them, its predictions then stop
 # it from growing sure of what geometry cannot tell.
-_DISTIL_AT = 0.4
+_DISTIL_AT = (0.3, 0.36, 0.42)  # shares of the schedule; the mean of several predictions is steadier than one
 _CALIBRATE_AT = 0.85  # of the schedule, after which the held-out labels are learnt too
 _SPARSE = 0.3  # a map with a smaller share of its polygons coded is also learnt from by self-training
 _ERRORS_LEFT = 0.75  # about this share of the linear probe's errors survives self-training
-# Evidence makes pseudo-labels good enough to pay on a small map that is mostly coded too. It is then chiefly the
-# evidence that has to be learnt, so the rest of the network moves less.
+# The weights of evidence start from nothing, and need all the examples that a small map has.
 _SPARSE_WITH_EVIDENCE, _MOST_LABELS_WITH_EVIDENCE = 0.8, 5000
-_WITH_EVIDENCE = replace(FEW_LABELS, learning_rate=0.008, weight_decay=0.1)
+_AS_A_MEMBER = replace(SOME_LABELS, most_steps=300)
 
 
 def train(
@@ -64,17 +63,22 @@ def train(
     start = with_evidence(start, maps)
     dataset = dataset_for(maps, start, seed)
     params = initial_params(start, len(classes), np.random.default_rng(seed))
-    coded = dataset.codes >= 0
-    most_labels = min(_SPARSE_WITH_EVIDENCE * len(coded), _MOST_LABELS_WITH_EVIDENCE)
-    by_evidence = bool(dataset.graph.evidence) and coded.sum() < most_labels
-    if isinstance(start, Architecture) or not (by_evidence or is_sparse(maps)):
+    if isinstance(start, Architecture) or not self_training_pays(dataset.codes, start.architecture):
         settings = hyperparameters or (context_settings(dataset.codes) if dataset.architecture.layers else SHAPE)
         return from_many_labels(params, dataset, classes, settings, seed)
-    features = probe_features(dataset, start.params)
+    features = probe_features(dataset, dataset.predict(start.params)["embeddings"])
+    pseudo_labels = _committee(params, dataset, features, len(classes), seed)
     accuracy = probe_accuracy(features, dataset.codes, len(classes))
-    pseudo_labels = probe(features, dataset.codes, len(classes))
-    settings = _WITH_EVIDENCE if by_evidence else FEW_LABELS
-    return from_few_labels(params, dataset, classes, pseudo_labels, accuracy, seed, settings=settings)
+    return from_few_labels(params, dataset, classes, pseudo_labels, accuracy, seed)
+
+
+def _committee(params: Params, dataset: GraphDataset, features: Floats, classes: int, seed: int) -> Floats:
+    """The mean of three unlike learners' probabilities: two probes, and the network, which learns the codes here."""
+    codes = dataset.codes
+    trainer = Trainer(params, dataset, int(np.count_nonzero(codes >= 0)), _AS_A_MEMBER, np.random.default_rng(seed))
+    trainer.fit(Targets.from_codes(codes, classes))
+    probes = probe(features, codes, classes), forest_probe(features, codes, classes, seed)
+    return np.asarray(np.mean([dataset.predict(params)["probabilities"], *probes], axis=0))
 
 
 def context_settings(codes: Ints) -> Hyperparameters:
@@ -82,8 +86,11 @@ def context_settings(codes: Ints) -> Hyperparameters:
     return MANY_LABELS if np.count_nonzero(codes >= 0) >= _MANY else SOME_LABELS
 
 
-def is_sparse(maps: Sequence[Polygons]) -> bool:
-    return bool(np.concatenate([each.codes[each.rings.present] >= 0 for each in maps]).mean() < _SPARSE)
+def self_training_pays(codes: Ints, architecture: Architecture) -> bool:
+    """Whether enough of the polygons have no code for their pseudo-labels to be worth the time."""
+    labels = np.count_nonzero(codes >= 0)
+    limit = min(_SPARSE_WITH_EVIDENCE * len(codes), _MOST_LABELS_WITH_EVIDENCE)
+    return bool(labels < max(_SPARSE * len(codes), limit if architecture.evidence.inputs else 0))
 
 
 def dataset_for(maps: Sequence[Polygons], start: NetworkModel | Architecture, seed: int) -> GraphDataset:
@@ -123,14 +130,18 @@ def from_many_labels(
 
     trainer = Trainer(params, dataset, count, settings, np.random.default_rng(seed), anchor)
     if settings.self_distillation:
-        trainer.fit(targets.without(held_out), until=_DISTIL_AT)
-        targets = targets.softened(dataset.predict(params)["probabilities"], settings.self_distillation)
+        snapshots = []
+        for share in _DISTIL_AT:
+            trainer.fit(targets.without(held_out), until=share)
+            snapshots.append(dataset.predict(params)["probabilities"])
+        targets = targets.softened(np.mean(snapshots, axis=0), settings.self_distillation)
     trainer.fit(targets.without(held_out), until=_CALIBRATE_AT)
     outputs = dataset.predict(params)
     usual = 1 if settings.self_distillation else usual_temperature(count)
     temperature = fit_temperature(outputs["logits"][held_out], codes[held_out], usual)
     trainer.fit(targets, stage="Finishing")
-    return _calibrated(params, dataset, classes, outputs, temperature, held_out if held_out.any() else codes >= 0, seed)
+    unseen = outputs["logits"][held_out if held_out.any() else codes >= 0]
+    return _calibrated(params, dataset, classes, dataset.predict(params), temperature, unseen, seed)
 
 
 def from_few_labels(
@@ -141,13 +152,13 @@ def from_few_labels(
     accuracy: float,
     seed: int,
     *,
-    settings: Hyperparameters = FEW_LABELS,
     anchor: Params | None = None,
 ) -> NetworkModel:
     """Semi-supervised learning. With too few labels to hold any out, the pseudo-labels' `accuracy` calibrates."""
-    outputs = self_train(params, dataset, pseudo_labels, np.random.default_rng(seed), settings, anchor=anchor)
-    temperature = match_confidence(outputs["logits"][dataset.codes < 0], 1 - _ERRORS_LEFT * (1 - accuracy))
-    return _calibrated(params, dataset, classes, outputs, temperature, dataset.codes < 0, seed)
+    outputs = self_train(params, dataset, pseudo_labels, np.random.default_rng(seed), anchor=anchor)
+    unseen = outputs["logits"][dataset.codes < 0]
+    temperature = match_confidence(unseen, 1 - _ERRORS_LEFT * (1 - accuracy))
+    return _calibrated(params, dataset, classes, outputs, temperature, unseen, seed)
 
 
 def _calibrated(
@@ -156,14 +167,14 @@ def _calibrated(
     classes: pa.Array,
     outputs: Bundle,
     temperature: float,
-    unseen: Bools,
+    unseen: Floats,
     seed: int,
 ) -> NetworkModel:
-    """The finished model. `unseen` marks the nodes whose labels had no part in `outputs`."""
+    """The finished model. `outputs` are its last, and `unseen` has logits of nodes whose labels it had not learnt."""
     params["head.output"] /= temperature
     counts = np.bincount(dataset.codes[dataset.codes >= 0], minlength=len(classes))
     facts = {"polygons": len(dataset), "labelled": int(counts.sum()), "per_class": counts.tolist(), "seed": seed}
     method = "context" if dataset.architecture.layers else "shape"
-    drift = DriftStats.from_features(outputs["drift_features"], softmax(outputs["logits"][unseen] / temperature))
-    novelty = Novelty.fit(dataset.predict(params)["embeddings"], outputs["drift_features"], outputs["logits"])
+    drift = DriftStats.from_features(outputs["drift_features"], softmax(unseen / temperature))
+    novelty = Novelty.fit(outputs["embeddings"], outputs["drift_features"], outputs["logits"])
     return NetworkModel(method, classes, dataset.architecture, params, dataset.scaler, drift, facts, novelty)
