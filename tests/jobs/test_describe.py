@@ -78,3 +78,9 @@ def test_a_frame_keeps_its_geometry_columns_and_attrs():
     table = toposhape.describe(frame, set="all")
     assert (table.active_geometry_name, table.crs, table.attrs["survey"]) == ("outline", frame.crs, 2020)
     assert_geodataframe_equal(table[frame.columns], frame)
+
+
+def test_the_columns_that_come_back_can_be_edited():
+    described = toposhape.describe([shapely.box(0, 0, 4, 3)], units="m")
+    described.loc[0, "area"] += 1
+    assert described["area"].tolist() == [13]

@@ -116,3 +116,26 @@ def test_the_links_of_a_real_map_do_not_depend_on_how_it_is_stored(corpus, name)
     assert_same(original, table_of(polygons[order], order))
     for move in ("mirrored", "far start"):
         assert unmatched(original, table_of([MOVES[move](polygon) for polygon in polygons])) < 0.002, move
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_polygon_has_the_same_contacts_whichever_rows_are_searched_with_it(seed):
+    random = np.random.default_rng(seed)
+    cells = shapely.get_parts(shapely.voronoi_polygons(shapely.multipoints(random.uniform(0, 12, (60, 2)))))
+    corners = (shapely.get_coordinates(cell)[:-1] for cell in shapely.segmentize(cells, 0.9))
+    shaken = [shapely.Polygon(xy + random.normal(0, 0.06, xy.shape)) for xy in corners]
+    polygons = [*shaken, *shaken[:3]]
+    outlines, tree = trace(rings_of(polygons), slack=random.choice([0, 0.2], len(polygons)))
+    together = find_contacts(outlines, tree, 0, len(polygons))
+    alone = np.concatenate([find_contacts(outlines, tree, row, row + 1) for row in range(len(polygons))])
+    fields = ["row", "other", "along", "length"]
+    assert len(together) > 200
+    np.testing.assert_allclose(sorted(together[fields].tolist()), sorted(alone[fields].tolist()), atol=1e-5)
+
+
+def test_measures_come_in_the_order_asked_for():
+    outlines, tree = trace(rings_of(TERRACE))
+    contacts, names = find_contacts(outlines, tree, 0, len(TERRACE)), ["soft_centre_x_other", "log_length", "closed"]
+    every, some = measure_links(outlines, contacts), measure_links(outlines, contacts, names)
+    np.testing.assert_array_equal(some.measures, every.measures[:, [MEASURES.index(name) for name in names]])
+    np.testing.assert_array_equal(some.share, every.share)

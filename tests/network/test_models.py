@@ -1,5 +1,7 @@
 """Scores on the synthetic town show only that learning works. Accuracy is tested on real maps."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ import toposhape
 from tests.saving import saved_bytes
 from toposhape.geometry import rings_of
 from toposhape.models.active_learning import ActiveLearner
+from toposhape.models.network.probe import forest_probe, probe
 from toposhape.tiles import Polygons
 
 
@@ -100,3 +103,22 @@ def test_the_learner_asks_only_about_open_polygons_and_never_twice(town):
     assert asked.min() >= 50
     assert (codes[asked] == -1).all()
     assert len(learner.query(probabilities, np.zeros_like(codes), 30)) == 0
+
+
+def test_the_trees_learn_what_no_straight_line_divides_on_any_number_of_threads():
+    features = np.random.default_rng(0).uniform(-1, 1, (20_000, 2)).astype(np.float32)
+    truth = np.where(features.prod(axis=1) > 0, 2, 0)
+    codes = np.where(np.arange(len(truth)) < 300, truth, -1)
+    with toposhape.use_threads(1):
+        alone = forest_probe(features, codes, 3, seed=0)
+    assert (alone.argmax(axis=1) == truth).mean() > 0.93 > 0.7 > (probe(features, codes, 3).argmax(1) == truth).mean()
+    with toposhape.use_threads(4):
+        np.testing.assert_array_equal(forest_probe(features, codes, 3, seed=0), alone)
+
+
+@pytest.mark.parametrize("size", [0, 100_000])
+def test_a_model_file_with_an_absurd_width_is_refused(models, size, tmp_path):
+    model = models["context"]
+    replace(model, architecture=replace(model.architecture, head_hidden=size)).save(tmp_path / "odd.toposhape")
+    with pytest.raises(toposhape.ModelError, match="sizes are not those of a network"):
+        toposhape.load(tmp_path / "odd.toposhape")

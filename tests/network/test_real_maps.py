@@ -63,3 +63,8 @@ def test_a_model_of_a_small_district_is_not_too_sure_of_its_surroundings(corpus)
     outward = town.iloc[town.distance(town.centroid.iloc[15_000]).argsort()]
     model = toposhape.train(outward[:1000], "class6")
     assert toposhape.evaluate(outward[1000:7000], "class6", model=model).expected_calibration_error < 0.08
+
+
+def test_the_starter_adds_the_same_columns_on_its_own_maps_however_it_is_named(corpus):
+    for model in (None, "starter", toposhape.load("starter")):
+        assert "pred_from" not in toposhape.classify(corpus / "open/ch-hueniken.parquet", model)
