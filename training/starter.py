@@ -66,9 +66,9 @@ HYPERPARAMETERS = Hyperparameters(most_steps=10**6, learning_rate=0.03, weight_d
 LAST_STAGE, LAST_LEARNING_RATE = 0.06, 0.003  # its share of the visits, in which the kinds give way to the classes
 # The network is surer than it should be on a map that it has not seen. training.leave_out shows how much.
 TEMPERATURE = 1.2
-# The starter trains for longer than those models, and so needs more. The uncertainty to expect of it lies between
-# that on its own maps and that on maps left out.
-STARTER_TEMPERATURE, STARTER_UNCERTAINTY = 1.5, 0.1
+# The starter trains for longer than those models, and so needs more. The uncertainty to expect of it is that on
+# maps left out.
+STARTER_TEMPERATURE, STARTER_UNCERTAINTY = 1.5, 0.13
 
 Maps = Mapping[Recipe, geopandas.GeoDataFrame]
 

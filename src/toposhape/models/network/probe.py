@@ -21,18 +21,20 @@ _OWN_SHAPE, _NEIGHBOURS, _EVIDENCE = 0.3, 0.5, 2.0  # weights of these features,
 
 
 def probe_features(dataset: GraphDataset, embeddings: Floats) -> Floats:
-    """For each node: its embedding, its own features, and its neighbours' mean embedding."""
+    """For each node: its embedding, its own features, its neighbours' mean embedding, and any evidence of both."""
     from scipy.sparse import csr_array
 
     graph = dataset.graph
     adjacency = csr_array((graph.edge_weight, graph.neighbour, graph.indptr), shape=(len(dataset), len(dataset)))
     features = np.hstack([embeddings, _OWN_SHAPE * graph.x, _NEIGHBOURS * (adjacency @ embeddings)])
-    return features if graph.node_evidence is None else beside_evidence(features, graph.node_evidence)
+    if graph.node_evidence is None:
+        return features
+    return beside_evidence(features, graph.node_evidence, adjacency @ graph.node_evidence)
 
 
-def beside_evidence(features: Floats, inputs: "csr_array") -> Floats:
+def beside_evidence(features: Floats, *inputs: "csr_array") -> Floats:
     """The features, and then the inputs of some evidence."""
-    return np.hstack([features, _EVIDENCE * inputs.toarray()])
+    return np.hstack([features, *(_EVIDENCE * each.toarray() for each in inputs)])
 
 
 def probe(features: Floats, codes: Ints, classes: int) -> Floats:

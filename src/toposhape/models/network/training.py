@@ -67,14 +67,20 @@ def train(
         settings = hyperparameters or (context_settings(dataset.codes) if dataset.architecture.layers else SHAPE)
         return from_many_labels(params, dataset, classes, settings, seed)
     features = probe_features(dataset, dataset.predict(start.params)["embeddings"])
-    pseudo_labels = _committee(params, dataset, features, len(classes), seed)
+    if dataset.graph.evidence:  # of which the embeddings know nothing, so a linear probe is too weak
+        pseudo_labels = _committee(params, dataset, features, len(classes), seed)
+    else:
+        pseudo_labels = probe(features, dataset.codes, len(classes))
     accuracy = probe_accuracy(features, dataset.codes, len(classes))
     return from_few_labels(params, dataset, classes, pseudo_labels, accuracy, seed)
 
 
 def _committee(params: Params, dataset: GraphDataset, features: Floats, classes: int, seed: int) -> Floats:
-    """The mean of three unlike learners' probabilities: two probes, and the network, which learns the codes here."""
-    codes = dataset.codes
+    """The mean of three unlike learners' probabilities: two probes, and a copy of the network taught the codes.
+
+    A network that starts afresh from that mean does better than the copy would by going on.
+    """
+    codes, params = dataset.codes, {name: values.copy() for name, values in params.items()}
     trainer = Trainer(params, dataset, int(np.count_nonzero(codes >= 0)), _AS_A_MEMBER, np.random.default_rng(seed))
     trainer.fit(Targets.from_codes(codes, classes))
     probes = probe(features, codes, classes), forest_probe(features, codes, classes, seed)
