@@ -34,7 +34,8 @@ _LEAST_OVERLAP = 0.065  # metres
 _COVERED, _FEWEST_COVERED = 0.75, 3  # of a polygon's probes, for it to be an upper one
 _MOST_CHUNKS = 32
 _FEWEST_SAMPLED, _LONGEST_STRIDE = 256, 48
-_PATCH, _NOISY_IN_A_PATCH = 64, 12  # polygons in a row; well under the share that a vote needs
+_PATCH, _IN_A_PATCH = 64, (12, 12, 12, 4)  # polygons in a row, and how many with each symptom a vote might confirm
+_CLOSER_LOOK = 2048  # polygons at a time
 _RUN, _SUSPICIOUS = 8, (3, 3, 3, 2)  # sampled polygons in a row, and how many with each symptom raise suspicion
 
 
@@ -83,16 +84,19 @@ def may_be_rough(rings: Rings) -> bool:
     if rings.rows < _FEWEST_SAMPLED:
         return True  # as a tile, it would have too few of its neighbours
     rows, stride = np.arange(rings.rows), min(rings.rows // _FEWEST_SAMPLED, _LONGEST_STRIDE)
-    counts = [np.convolve(shown, np.ones(_RUN)) for shown in symptoms(signs_of(rings, rows, rows[::stride]))]
-    noisy, *others = np.greater_equal(counts, np.array(_SUSPICIOUS)[:, None])
-    # On a large map, a few hedges fall into one run by chance. Its every polygon then tells.
-    runs = (rows[max(last - _RUN, 0) * stride : (last + 1) * stride] for last in np.flatnonzero(noisy).tolist())
-    return bool(np.any(others)) or any(_has_noisy_patch(rings.take(run)) for run in runs)
+    suspects = stride * _runs_of_symptoms(signs_of(rings, rows, rows[::stride]), _RUN, _SUSPICIOUS)
+    if rings.rows <= _CLOSER_LOOK:
+        return bool(len(suspects))
+    # On a large map, a few hedges or overlaps fall into one run by chance. The polygons between them then tell.
+    near = np.searchsorted(suspects, rows - _PATCH) < np.searchsorted(suspects, rows + _RUN * stride + _PATCH)
+    looks = np.array_split(rows[near], 1 + near.sum() // _CLOSER_LOOK) if near.any() else ()
+    return any(len(_runs_of_symptoms(signs_of(rings, rows, look), _PATCH, _IN_A_PATCH)) for look in looks)
 
 
-def _has_noisy_patch(rings: Rings) -> bool:
-    noise, _ = outline_noise(rings.take(np.flatnonzero(rings.present)))
-    return bool(np.convolve(noise > 0, np.ones(_PATCH)).max() >= _NOISY_IN_A_PATCH)
+def _runs_of_symptoms(signs: Array, length: int, least: tuple[int, ...]) -> Ints:
+    """Where each run of so many polygons ends, if it has at least so many with one of the symptoms."""
+    counts = [np.convolve(shown, np.ones(length)) for shown in symptoms(signs)]
+    return np.flatnonzero(np.greater_equal(counts, np.array(least)[:, None]).any(axis=0))
 
 
 def _finite_medians(values: Floats) -> Floats:
