@@ -21,7 +21,7 @@ from toposhape.pipeline.predictions import widened
 from toposhape.tiles import Polygons
 
 ADAPTING = Hyperparameters(epochs=20, fewest_steps=0, most_steps=200, learning_rate=0.016, weight_decay=0.3)
-FINE_TUNING = Hyperparameters(epochs=25, learning_rate=0.008, weight_decay=3)
+FINE_TUNING = Hyperparameters(epochs=25, learning_rate=0.008, weight_decay=8)
 _ADAPTING_STAGES = 4
 _MOST_LEARNT = 0.3  # share of a map, past which it is the model's own training map
 _REHEARSAL_BLOCKS = 4  # about 1,300 polygons
